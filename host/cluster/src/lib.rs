@@ -1,0 +1,1 @@
+//! Connects the core to a Kubernetes API server.

@@ -1,0 +1,1 @@
+//! Loads, checks, runs, limits and swaps policy plugins.
