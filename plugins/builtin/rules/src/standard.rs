@@ -1,0 +1,48 @@
+//! What the agent-sandbox API does when no rule says otherwise.
+
+use std::time::Duration;
+
+use berm_sdk::rollback::{Answer, FailedPodPolicy, Input, Verdict};
+use berm_sdk::{Cause, Operation, Phase};
+use humantime::format_duration;
+
+use crate::UNTIL_THE_CAUSE_CHANGES;
+use crate::backoff::Backoff;
+
+const PUBLISH: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(30) };
+const RECREATE: Backoff = Backoff { first: Duration::from_secs(5), longest: Duration::from_mins(5) };
+
+pub fn decide(input: &Input) -> Answer {
+    if input.operation == Operation::Publish {
+        Verdict::retry(PUBLISH.after(input.attempt), "the session record is not written yet").into()
+    } else if input.pod_phase == Some(Phase::Failed) && input.failed_pod_policy == FailedPodPolicy::Recreate {
+        Verdict::retry(RECREATE.after(input.attempt), "the pod failed, and failedPodPolicy is Recreate")
+            .into()
+    } else if input.pool_member {
+        decide_for_member(input)
+    } else {
+        Answer::NoOpinion
+    }
+}
+
+fn decide_for_member(input: &Input) -> Answer {
+    if input.pod_phase.as_ref().is_some_and(Phase::is_finished) {
+        return Verdict::roll_back("the member's pod ended before it was claimed").into();
+    }
+    if matches!(input.cause, Cause::Unschedulable | Cause::SchedulingGated) {
+        return Verdict::wait(UNTIL_THE_CAUSE_CHANGES, "a replacement would wait for a node too").into();
+    }
+    let unready_for = match input.operation {
+        Operation::Resize => return Answer::NoOpinion,
+        Operation::Provision => input.since_scheduled.unwrap_or(input.elapsed),
+        _ => input.elapsed,
+    };
+    match input.grace_period.saturating_sub(unready_for) {
+        Duration::ZERO => {
+            let grace_period = format_duration(input.grace_period);
+            Verdict::roll_back(format!("the member was not ready within its grace period of {grace_period}"))
+                .into()
+        }
+        left => Answer::AskAgain(left),
+    }
+}
