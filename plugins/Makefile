@@ -25,11 +25,13 @@ ACTIVATE := CONDA_PREFIX="$(TOOLCHAIN)"; for script in "$(TOOLCHAIN)"/etc/conda/
 
 # Native builds borrow the release profile, unoptimised, to share its procedural macros, which are
 # most of a cold build.
-NATIVE := $(ACTIVATE) CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off
+NATIVE := $(ACTIVATE) CARGO_PROFILE_RELEASE_OPT_LEVEL=0
 
-# Panic messages hold source paths. A registry's directory is named after its address, so the whole
-# of it goes. Cargo already makes the workspace's own paths relative.
-REMAP := $$(printf '\037--remap-path-prefix=%s=crates' "$${CARGO_HOME:-$$HOME/.cargo}"/registry/src/* | cut -c2-)
+# Panic messages hold source paths. Cargo makes the workspace's own relative, and the remapping hides
+# both CARGO_HOME and which registry or mirror a crate came from. In the profile, LTO would stop the
+# macros from being shared. \037 separates the flags, so a path may hold spaces.
+WASM_FLAGS := $$(printf -- '--remap-path-prefix=%s=crates\037' "$${CARGO_HOME:-$$HOME/.cargo}"/registry/src/*; \
+	printf -- '-Cembed-bitcode=yes\037-Clto=fat')
 
 .PHONY: dist test components lint unit-tests toolchain
 .NOTPARALLEL:
@@ -52,7 +54,7 @@ unit-tests: toolchain
 
 components: toolchain
 	@"$(CARGO)" fetch --locked
-	@$(ACTIVATE) CARGO_ENCODED_RUSTFLAGS="$(REMAP)" \
+	@$(ACTIVATE) CARGO_ENCODED_RUSTFLAGS="$(WASM_FLAGS)" \
 		"$(CARGO)" build --locked --release --target wasm32-unknown-unknown $(PLUGINS:%=-p %)
 	@$(NATIVE) "$(CARGO)" build --locked --release --workspace --bin componentize
 	@mkdir -p target/components

@@ -63,7 +63,7 @@ fn hits_healthy_starts(Rule { when, then, .. }: &Rule) -> Option<Finding> {
     // Writing a session record again destroys nothing.
     let harmless = *then == Then::Wait || (*then == Then::Retry && when.operation == [Operation::Publish]);
     (any_start && when.after.is_zero() && !harmless).then(|| {
-        let message = "this rule also ends ordinary start-ups, whose cause is `Starting`: \
+        let message = "this rule acts on any wait at once, even an ordinary start-up (cause `Starting`): \
                        name the failures in `cause`, or allow time with `after`";
         Finding::new("", message)
     })

@@ -45,15 +45,14 @@ impl<'a> Lenient<'a> {
     fn duration(self) -> Result<Duration, Error> {
         let text = self.text().unwrap_or_default();
         let text = text.trim();
-        humantime::parse_duration(text).map_err(|_| {
-            if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') {
-                Error::custom(format_args!(
-                    "`{text}` is ambiguous without a unit: write `{text}s` for seconds"
-                ))
-            } else {
-                self.expected("a duration such as `30s` or `1m30s`")
-            }
-        })
+        match humantime::parse_duration(text) {
+            // To humantime `5M` is five months, which nobody means here.
+            Ok(duration) if !text.contains('M') => Ok(duration),
+            _ if is_bare_number(text) => Err(Error::custom(format!(
+                "`{text}` is ambiguous without a unit: write `{text}s` for seconds"
+            ))),
+            _ => Err(self.expected("a duration such as `30s` or `1m30s`")),
+        }
     }
 
     /// A mapping's entries. Null has none.
@@ -65,6 +64,10 @@ impl<'a> Lenient<'a> {
         };
         Ok(mapping.into_iter().flatten().map(|(key, value)| (key.as_str(), value)))
     }
+}
+
+fn is_bare_number(text: &str) -> bool {
+    text.splitn(2, '.').all(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 macro_rules! whole_numbers {
