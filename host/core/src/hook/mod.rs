@@ -16,6 +16,9 @@ pub use scope::{Operator, Requirement, Scope};
 
 use crate::{Labels, Text, Time};
 
+/// The name of each hook's built-in default. No ConfigMap can have it.
+pub const DEFAULT_POLICY: &str = "(default)";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Hook {
     Rollback,
