@@ -1,0 +1,107 @@
+//! A plugin as it is shipped, before compilation.
+
+use std::fmt;
+use std::sync::Arc;
+
+use berm_core::hook::Hook;
+use sha2::{Digest as _, Sha256};
+
+/// A plugin's component, plain or gzipped.
+#[derive(Clone)]
+pub struct Code {
+    pub(crate) source: Source,
+    digest: Digest,
+}
+
+#[derive(Clone)]
+pub(crate) enum Source {
+    Builtin(&'static Builtin),
+    File { name: String, bytes: Arc<[u8]> },
+}
+
+pub(crate) struct Builtin {
+    pub name: &'static str,
+    pub hook: Hook,
+    /// Its `policy.yaml` as the hook's default.
+    pub as_default: &'static str,
+    component: &'static [u8],
+}
+
+pub(crate) static BUILTINS: [Builtin; 3] = [
+    Builtin {
+        name: "rules",
+        hook: Hook::Rollback,
+        as_default: "{plugin: builtin:rules, settings: {standard: true}}",
+        component: include_bytes!("../../../plugins/dist/rules.wasm"),
+    },
+    Builtin {
+        name: "settle",
+        hook: Hook::Snapshot,
+        as_default: "{plugin: builtin:settle}",
+        component: include_bytes!("../../../plugins/dist/settle.wasm"),
+    },
+    Builtin {
+        name: "fixed",
+        hook: Hook::Scale,
+        as_default: "{plugin: builtin:fixed}",
+        component: include_bytes!("../../../plugins/dist/fixed.wasm"),
+    },
+];
+
+impl Code {
+    pub(crate) fn builtin(builtin: &'static Builtin) -> Code {
+        // By name, so that upgrading Berm changes no revision.
+        Code { source: Source::Builtin(builtin), digest: Digest::of(&[b"builtin:", builtin.name.as_bytes()]) }
+    }
+
+    pub(crate) fn from_file(name: &str, bytes: &[u8]) -> Code {
+        Code {
+            source: Source::File { name: name.to_owned(), bytes: bytes.into() },
+            digest: Digest::of(&[b"file:", bytes]),
+        }
+    }
+
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    /// The name and content of the file that holds it, unless it is built in.
+    pub fn file(&self) -> Option<(&str, &[u8])> {
+        match &self.source {
+            Source::Builtin(_) => None,
+            Source::File { name, bytes } => Some((name, bytes)),
+        }
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        match &self.source {
+            Source::Builtin(builtin) => builtin.component,
+            Source::File { bytes, .. } => bytes,
+        }
+    }
+}
+
+impl fmt::Debug for Code {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.source {
+            Source::Builtin(builtin) => write!(f, "builtin:{}", builtin.name),
+            Source::File { name, bytes } => write!(f, "{name} ({} bytes)", bytes.len()),
+        }
+    }
+}
+
+/// A SHA-256 digest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Digest([u8; 32]);
+
+impl Digest {
+    pub(crate) fn of(parts: &[&[u8]]) -> Digest {
+        Digest(parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize().into())
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+    }
+}

@@ -1,0 +1,64 @@
+//! The process that compiles.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::fd::AsFd;
+
+use anyhow::Context;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use wasmtime::Engine;
+
+use super::unpack::unpack;
+use super::{COMPILED, INVALID};
+use crate::Limits;
+use crate::runtime::engine;
+
+/// Compiles one plugin for the parent process. This is all of `berm compile-plugin`.
+pub fn compile_child() -> anyhow::Result<()> {
+    let mut parent = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    let mut request = BufReader::new(&parent);
+
+    let mut header = String::new();
+    request.read_line(&mut header)?;
+    let limits: Limits = serde_json::from_str(&header).context("only Berm itself runs this command")?;
+    let mut code = Vec::new();
+    request.read_to_end(&mut code)?;
+    confine(&limits).context("cannot limit the compiler")?;
+
+    let (reply, kind) = match compile(code, &limits) {
+        Ok(machine_code) => (machine_code, COMPILED),
+        Err(cause) => (cause.into_bytes(), INVALID),
+    };
+    parent.write_all(&reply)?;
+    parent.write_all(&[kind])?;
+    Ok(())
+}
+
+fn compile(code: Vec<u8>, limits: &Limits) -> Result<Vec<u8>, String> {
+    let component = unpack(code, limits.component_size)?;
+    Engine::new(&engine::for_compiling(limits))
+        .and_then(|engine| engine.precompile_component(&component))
+        .map_err(|error| match error.root_cause().to_string() {
+            cause if cause.contains("unexpected end") || cause.contains("section too large") => {
+                format!("the plugin is truncated: {cause}")
+            }
+            cause => format!("the plugin is not a valid component: {cause}"),
+        })
+}
+
+fn confine(limits: &Limits) -> rustix::io::Result<()> {
+    lower(Resource::Core, 0)?;
+    // The parent keeps the deadline. This ends an orphan whose parent was killed.
+    lower(Resource::Cpu, limits.compile_time.as_secs().saturating_add(5))?;
+    if cfg!(target_os = "linux") {
+        lower(Resource::Data, limits.compile_memory as u64)?;
+        // If memory runs out before that limit, the kernel should pick us and not the controller.
+        let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+    }
+    Ok(())
+}
+
+fn lower(resource: Resource, limit: u64) -> rustix::io::Result<()> {
+    let limit = Some(getrlimit(resource).current.map_or(limit, |current| current.min(limit)));
+    setrlimit(resource, Rlimit { current: limit, maximum: limit })
+}

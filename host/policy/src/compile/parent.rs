@@ -1,0 +1,109 @@
+//! Starts the compiling process, and judges how it ended.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::process::{Output, Stdio};
+
+use anyhow::Context;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixStream;
+use tokio::process::Command;
+
+use super::{COMPILED, INVALID};
+use crate::limits::Size;
+use crate::text::{MAX_ERROR, one_line};
+use crate::{Limits, LoadError};
+
+/// How to start a process that runs [`compile_child`](crate::compile_child).
+#[derive(Clone, Debug)]
+pub struct Compiler {
+    program: PathBuf,
+    arguments: Vec<OsString>,
+}
+
+/// The whole reply of a child that succeeded. Only this module can make one.
+pub(crate) struct MachineCode(Vec<u8>);
+
+impl MachineCode {
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Compiler {
+    /// Runs this program's `compile-plugin` subcommand.
+    pub fn child_of_current_exe() -> anyhow::Result<Compiler> {
+        Compiler::child_of_current_exe_with(["compile-plugin"])
+    }
+
+    /// For a program that reaches `compile_child` through other arguments, such as a test binary.
+    pub fn child_of_current_exe_with(
+        arguments: impl IntoIterator<Item: Into<OsString>>,
+    ) -> anyhow::Result<Compiler> {
+        // The link names the running program even after an upgrade has replaced its file.
+        let link = PathBuf::from("/proc/self/exe");
+        let program = if link.exists() {
+            link
+        } else {
+            std::env::current_exe().context("cannot find this program, which compiles plugins")?
+        };
+        Ok(Compiler { program, arguments: arguments.into_iter().map(Into::into).collect() })
+    }
+
+    /// Dropping the future kills the child.
+    pub(crate) async fn compile(&self, code: &[u8], limits: &Limits) -> Result<MachineCode, LoadError> {
+        let (mut reply, output) = tokio::time::timeout(limits.compile_time, self.run_child(code, limits))
+            .await
+            .map_err(|_| {
+                let limit = limits.compile_time;
+                LoadError::unfit(format!("compiling the plugin took longer than the limit of {limit:?}"))
+            })?
+            .map_err(|error| LoadError::unavailable(format!("cannot run the compiler: {error}")))?;
+
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        match reply.pop().filter(|_| output.status.success()) {
+            Some(COMPILED) => Ok(MachineCode(reply)),
+            Some(INVALID) => Err(LoadError::invalid(String::from_utf8_lossy(&reply))),
+            _ if stderr.contains("memory allocation") => Err(LoadError::unfit(format!(
+                "compiling the plugin took more memory than the limit of {}",
+                Size(limits.compile_memory)
+            ))),
+            _ => {
+                // Only logged: a crash report differs on each retry, and a new error costs a write.
+                tracing::warn!("the plugin compiler said: {}", one_line(&stderr, MAX_ERROR));
+                Err(LoadError::unavailable(format!("the compiler ended early ({})", output.status)))
+            }
+        }
+    }
+
+    async fn run_child(&self, code: &[u8], limits: &Limits) -> io::Result<(Vec<u8>, Output)> {
+        let mut header = serde_json::to_vec(limits)?;
+        header.push(b'\n');
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        ours.set_nonblocking(true)?;
+        let mut socket = UnixStream::from_std(ours)?;
+        let child = Command::new(&self.program)
+            .arg0("berm")
+            .args(&self.arguments)
+            .env_clear()
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()?;
+
+        let exchange = async {
+            socket.write_all(&header).await?;
+            socket.write_all(code).await?;
+            socket.shutdown().await?;
+            let mut reply = Vec::new();
+            socket.read_to_end(&mut reply).await?;
+            io::Result::Ok(reply)
+        };
+        let (reply, output) = tokio::join!(exchange, child.wait_with_output());
+        // A broken socket means that the child died, and its exit says more about that.
+        Ok((reply.unwrap_or_default(), output?))
+    }
+}

@@ -1,0 +1,169 @@
+//! The one handle through which questions are asked and policies are swapped.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use anyhow::Context;
+use berm_core::hook::{Answer, DEFAULT_POLICY, Hook, Question, Scope, consult};
+use tokio::sync::{oneshot, watch};
+use tokio::task::JoinSet;
+
+use crate::code::{BUILTINS, Builtin};
+use crate::compile::SharedPlugins;
+use crate::lanes::Lanes;
+use crate::policy::Policy;
+use crate::runtime::Runtime;
+use crate::table::{Chain, Table};
+use crate::trial::{Audition, Recent};
+use crate::{Candidate, Code, Compiler, Limits, LoadError, Plugin, Revision, Trial, lock};
+
+/// A worker's stack beyond the plugin's share. Wasmtime aborts the process if it runs short.
+const HOST_STACK: usize = 2 * 1024 * 1024;
+
+/// Holds the policies in force, and runs them on threads of its own.
+#[derive(Clone)]
+pub struct Host(Arc<Inner>);
+
+struct Inner {
+    limits: Limits,
+    plugins: SharedPlugins,
+    table: Mutex<Arc<Table>>,
+    snapshot_scopes: watch::Sender<Vec<Scope>>,
+    recent: Recent,
+    lanes: Lanes<Lane>,
+    /// For questions that no policy matches. No number of slow plugins can take these workers.
+    default_lanes: Lanes<Hook>,
+    trials: AtomicU64,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Lane {
+    Questions(Chain),
+    Trial(u64),
+}
+
+impl Host {
+    /// Returns once the defaults are in force.
+    pub async fn start(limits: Limits, compiler: Compiler) -> anyhow::Result<Host> {
+        let workers = limits.workers.max(1);
+        let stack_size = limits.stack.saturating_add(HOST_STACK);
+        let runtime = Runtime::new(limits.clone(), u32::from(workers) + Hook::ALL.len() as u32)?;
+        let host = Host(Arc::new(Inner {
+            limits,
+            plugins: SharedPlugins::new(runtime, compiler),
+            table: Mutex::default(),
+            snapshot_scopes: watch::Sender::default(),
+            recent: Recent::default(),
+            lanes: Lanes::start(workers.into(), stack_size)?,
+            default_lanes: Lanes::start(Hook::ALL.len(), stack_size)?,
+            trials: AtomicU64::new(0),
+        }));
+
+        let loads: JoinSet<_> = BUILTINS.iter().map(|builtin| host.clone().load_default(builtin)).collect();
+        loads.join_all().await.into_iter().collect::<anyhow::Result<()>>()?;
+        Ok(host)
+    }
+
+    async fn load_default(self, builtin: &'static Builtin) -> anyhow::Result<()> {
+        let load = async {
+            let revision = Revision::parse(builtin.hook, builtin.as_default, |_| None)?;
+            let plugin = self.compile(revision.code()).await?;
+            self.try_out(DEFAULT_POLICY, &revision, plugin, Trial::Full).await
+        };
+        let default = load.await.with_context(|| format!("cannot load builtin:{}", builtin.name))?;
+        self.edit_table(|table| table.add_default(default.policy));
+        Ok(())
+    }
+
+    /// Queues a question, and calls `reply` exactly once from a worker thread.
+    ///
+    /// The policies in force when its turn comes answer it. It waits only behind questions that
+    /// match the same policies, and so does whatever `reply` blocks on.
+    pub fn ask(&self, question: Question, reply: impl FnOnce(Answer) + Send + 'static) {
+        let question = Arc::new(question);
+        self.0.recent.remember(question.clone());
+        self.enqueue(question, Box::new(reply));
+    }
+
+    fn enqueue(&self, question: Arc<Question>, reply: Box<dyn FnOnce(Answer) + Send>) {
+        let (hook, chain) = (question.hook(), self.table().chain(&question));
+        let (host, queued_for) = (self.clone(), chain.clone());
+        let job = move || {
+            let table = host.table();
+            if table.chain(&question) == queued_for {
+                reply(consult(&*table, &question));
+            } else {
+                // A swap has moved it to another lane. Its new plugin must not hold up this one.
+                host.enqueue(question, reply);
+            }
+        };
+        if chain.is_empty() {
+            self.0.default_lanes.submit(hook, job);
+        } else {
+            self.0.lanes.submit(Lane::Questions(chain), job);
+        }
+    }
+
+    /// The scopes of the snapshot policies other than the default, loading ones too.
+    ///
+    /// It is notified after every change to any hook's policies, even if the scopes stay the same.
+    /// A call that was running at that moment still replies with the old policies' answer.
+    pub fn snapshot_scopes(&self) -> watch::Receiver<Vec<Scope>> {
+        self.0.snapshot_scopes.subscribe()
+    }
+
+    /// Compiles `code`, or returns it at once if it is still in use. Dropping the future ends the
+    /// compilation.
+    pub async fn compile(&self, code: &Code) -> Result<Arc<Plugin>, LoadError> {
+        self.0.plugins.get(code).await
+    }
+
+    /// Tries a revision, whose code `plugin` is, without changing any answer.
+    pub async fn try_out(
+        &self,
+        name: &str,
+        revision: &Revision,
+        plugin: Arc<Plugin>,
+        trial: Trial,
+    ) -> Result<Candidate, LoadError> {
+        let recent = self.0.recent.matching(revision.terms());
+        let audition = Audition { name: name.to_owned(), revision: revision.clone(), plugin, trial, recent };
+        let limits = self.0.limits.clone();
+        let (report, outcome) = oneshot::channel();
+        let lane = Lane::Trial(self.0.trials.fetch_add(1, Ordering::Relaxed));
+        self.0.lanes.submit(lane, move || drop(report.send(audition.run(&limits))));
+        outcome.await.unwrap_or_else(|_| Err(LoadError::unavailable("the trial ended in a panic")))
+    }
+
+    /// Swaps the candidate in for whatever has its name, whichever hook that was for.
+    pub fn install(&self, Candidate { policy, .. }: Candidate) {
+        let name = policy.name.clone();
+        self.edit_table(|table| table.replace(&name, [policy]));
+    }
+
+    /// Makes a policy known before it is loaded. Until it is installed or removed, the calls that
+    /// any of `revisions` would get fail as [`Loading`](berm_core::hook::Failure::Loading).
+    pub fn reserve(&self, name: &str, revisions: &[Revision]) {
+        let placeholders = revisions.iter().map(|revision| Policy::loading(name, revision));
+        self.edit_table(|table| table.replace(name, placeholders));
+    }
+
+    pub fn remove(&self, name: &str) {
+        self.edit_table(|table| table.replace(name, []));
+    }
+
+    fn table(&self) -> Arc<Table> {
+        lock(&self.0.table).clone()
+    }
+
+    fn edit_table(&self, edit: impl FnOnce(&mut Table)) {
+        let mut table = lock(&self.0.table);
+        let previous = table.clone();
+        edit(Arc::make_mut(&mut table));
+        // Under the lock, so that scopes are published in the order of the edits.
+        self.0.snapshot_scopes.send_replace(table.scopes(Hook::Snapshot));
+        // Freeing a plugin takes a while, and askers must not wait for it.
+        drop(table);
+        drop(previous);
+    }
+}

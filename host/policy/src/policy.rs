@@ -1,0 +1,102 @@
+//! One policy, as a chain asks it.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use berm_core::Text;
+use berm_core::hook::{self, Failure, OnFailure, Opinion, Question};
+
+use crate::revision::Terms;
+use crate::runtime::{Entry, Level, Log};
+use crate::{Limits, Revision, lock};
+
+pub(crate) struct Policy {
+    /// Tells it from every other policy, and from its own other revisions.
+    pub serial: u64,
+    pub name: Text,
+    pub terms: Terms,
+    /// `None` while it is loading.
+    running: Option<Running>,
+}
+
+struct Running {
+    entry: Entry,
+    log_allowance: Mutex<Allowance>,
+}
+
+impl Policy {
+    pub fn loading(name: &str, revision: &Revision) -> Policy {
+        static SERIALS: AtomicU64 = AtomicU64::new(0);
+        let serial = SERIALS.fetch_add(1, Ordering::Relaxed);
+        Policy { serial, name: name.into(), terms: revision.terms().clone(), running: None }
+    }
+
+    pub fn running(name: &str, revision: &Revision, entry: Entry, limits: &Limits) -> Policy {
+        let log_allowance = Allowance::per_second(limits.log_lines_per_second).into();
+        Policy { running: Some(Running { entry, log_allowance }), ..Policy::loading(name, revision) }
+    }
+}
+
+impl hook::Policy for Policy {
+    fn name(&self) -> &Text {
+        &self.name
+    }
+
+    fn on_failure(&self) -> OnFailure {
+        self.terms.on_failure
+    }
+
+    fn decide(&self, question: &Question) -> Result<Opinion, Failure> {
+        let running = self.running.as_ref().ok_or(Failure::Loading)?;
+        let call = running.entry.decide(&self.terms.settings, question);
+        if !call.log.lines.is_empty() {
+            let log = lock(&running.log_allowance).admit(call.log);
+            write_log(&self.name, &log);
+        }
+        call.result.map_err(|error| Failure::Error(error.into()))
+    }
+}
+
+pub(crate) fn write_log(policy: &str, log: &Log) {
+    for (level, line) in &log.lines {
+        match level {
+            Level::Debug => tracing::debug!(target: "berm::plugin", policy, "{line}"),
+            Level::Info => tracing::info!(target: "berm::plugin", policy, "{line}"),
+            Level::Warn => tracing::warn!(target: "berm::plugin", policy, "{line}"),
+            Level::Error => tracing::error!(target: "berm::plugin", policy, "{line}"),
+        }
+    }
+    if log.dropped > 0 {
+        tracing::warn!(target: "berm::plugin", policy, "dropped {} log lines over the limit", log.dropped);
+    }
+}
+
+/// The log lines that a policy has left in the current second.
+struct Allowance {
+    per_second: usize,
+    left: usize,
+    since: Instant,
+    unreported_drops: usize,
+}
+
+impl Allowance {
+    fn per_second(per_second: usize) -> Allowance {
+        Allowance { per_second, left: per_second, since: Instant::now(), unreported_drops: 0 }
+    }
+
+    fn admit(&mut self, Log { mut lines, dropped }: Log) -> Log {
+        if self.since.elapsed() >= Duration::from_secs(1) {
+            (self.left, self.since) = (self.per_second, Instant::now());
+        }
+        if !tracing::enabled!(target: "berm::plugin", tracing::Level::DEBUG) {
+            lines.retain(|(level, _)| *level != Level::Debug);
+        }
+        self.unreported_drops += dropped + lines.len().saturating_sub(self.left);
+        lines.truncate(self.left);
+        self.left -= lines.len();
+        // Drops are reported only along with a line, or the reports would be the flood.
+        let dropped = if lines.is_empty() { 0 } else { std::mem::take(&mut self.unreported_drops) };
+        Log { lines, dropped }
+    }
+}

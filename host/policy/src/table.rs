@@ -1,0 +1,65 @@
+//! The policies in force at one moment.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use berm_core::hook::{Hook, Policies, Question, Scope, Subject};
+
+use crate::policy::Policy;
+
+#[derive(Clone, Default)]
+pub(crate) struct Table {
+    /// In the order to ask them.
+    policies: Vec<Arc<Policy>>,
+    defaults: Vec<Arc<Policy>>,
+}
+
+/// The policies that a question may reach before the default, by serial.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Chain(Vec<u64>);
+
+impl Chain {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl Table {
+    pub fn add_default(&mut self, policy: Policy) {
+        self.defaults.push(policy.into());
+    }
+
+    /// Puts `policies` in the place of whatever has this name.
+    pub fn replace(&mut self, name: &str, policies: impl IntoIterator<Item = Policy>) {
+        self.policies.retain(|policy| policy.name != name);
+        self.policies.extend(policies.into_iter().map(Arc::new));
+        self.policies.sort_by_key(|policy| (Reverse(policy.terms.priority), policy.name.clone()));
+    }
+
+    pub fn chain(&self, question: &Question) -> Chain {
+        Chain(
+            select(&self.policies, question.hook(), &question.subject).map(|policy| policy.serial).collect(),
+        )
+    }
+
+    pub fn scopes(&self, hook: Hook) -> Vec<Scope> {
+        let terms = self.policies.iter().map(|policy| &policy.terms);
+        terms.filter(|terms| terms.hook == hook).map(|terms| terms.scope.clone()).collect()
+    }
+}
+
+impl Policies for Table {
+    type Policy = Policy;
+
+    fn matching(&self, hook: Hook, subject: &Subject) -> impl Iterator<Item = &Policy> {
+        select(&self.policies, hook, subject).chain(select(&self.defaults, hook, subject))
+    }
+}
+
+fn select<'a>(
+    policies: &'a [Arc<Policy>],
+    hook: Hook,
+    subject: &Subject,
+) -> impl Iterator<Item = &'a Policy> {
+    policies.iter().map(Arc::as_ref).filter(move |policy| policy.terms.applies_to(hook, subject))
+}

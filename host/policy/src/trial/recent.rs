@@ -1,0 +1,31 @@
+//! The last questions of each hook.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex};
+
+use berm_core::hook::{Hook, Question};
+
+use crate::lock;
+use crate::revision::Terms;
+
+const KEPT_PER_HOOK: usize = 64;
+const TRIED: usize = 16;
+
+#[derive(Default)]
+pub(crate) struct Recent(Mutex<BTreeMap<Hook, VecDeque<Arc<Question>>>>);
+
+impl Recent {
+    pub fn remember(&self, question: Arc<Question>) {
+        let mut hooks = lock(&self.0);
+        let questions = hooks.entry(question.hook()).or_default();
+        questions.truncate(KEPT_PER_HOOK - 1);
+        questions.push_front(question);
+    }
+
+    /// Newest first.
+    pub fn matching(&self, terms: &Terms) -> Vec<Arc<Question>> {
+        let hooks = lock(&self.0);
+        let questions = hooks.get(&terms.hook).into_iter().flatten();
+        questions.filter(|question| terms.scope.matches(&question.subject)).take(TRIED).cloned().collect()
+    }
+}

@@ -1,0 +1,79 @@
+//! The shipped components, through the adapter for each hook.
+
+use std::time::Duration;
+
+use berm_core::hook::{Action, DEFAULT_POLICY, Hook, Input, rollback, snapshot};
+
+use crate::support::{HEADROOM, Tenant, assert_mentions, target, verdict};
+
+fn bad_image_for(seconds: u64) -> Input {
+    Input::Rollback(rollback::Input {
+        operation: "provision".into(),
+        cause: "ImagePullBackOff".into(),
+        attempt: 1,
+        elapsed: Duration::from_secs(seconds),
+        grace_period: Duration::from_secs(300),
+        failed_pod_policy: "Retain".into(),
+        ..rollback::Input::default()
+    })
+}
+
+fn ready_for(seconds: u64) -> Input {
+    let ready = snapshot::Condition {
+        name: "Ready".into(),
+        status: "True".into(),
+        age: Duration::from_secs(seconds),
+        ..snapshot::Condition::default()
+    };
+    Input::Snapshot(snapshot::Input {
+        settled: "not-ready".into(),
+        proposed: "ready".into(),
+        operation: Some("provision".into()),
+        pod: snapshot::Pod { phase: "Running".into(), conditions: vec![ready], ..snapshot::Pod::default() },
+    })
+}
+
+#[tokio::test]
+async fn a_rule_fires_on_time_while_the_default_waits() {
+    let tenant = Tenant::new().await;
+    let yaml = "plugin: builtin:rules\nsettings:\n  rules:\n  \
+                - when: {operation: provision, cause: ImagePullBackOff, after: 30s}\n    then: roll-back";
+    tenant.install("fail-fast", &tenant.revision(Hook::Rollback, yaml, &[])).await;
+
+    let early = tenant.ask(tenant.question(bad_image_for(10))).await;
+    assert!(matches!(verdict(&early), (DEFAULT_POLICY, Action::Rollback(rollback::Action::Wait(_)))));
+    assert_eq!(early.ask_again, Some(Duration::from_secs(20)));
+
+    let late = tenant.ask(tenant.question(bad_image_for(30))).await;
+    assert_eq!(verdict(&late), (&*tenant.name("fail-fast"), Action::Rollback(rollback::Action::RollBack)));
+}
+
+#[tokio::test]
+async fn a_misspelt_rule_is_rejected_with_its_line() {
+    let tenant = Tenant::new().await;
+    let yaml =
+        "plugin: builtin:rules\nsettings:\n  rules:\n  - then: roll-back\n    when:\n      after: soon";
+    let rejection = tenant.load("typo", &tenant.revision(Hook::Rollback, yaml, &[])).await.err().unwrap();
+    assert_mentions(rejection, "policy.yaml line 6: settings.rules[0].when.after: ");
+}
+
+#[tokio::test]
+async fn settle_holds_readiness_that_the_default_accepts() {
+    let tenant = Tenant::new().await;
+    let answer = tenant.ask(tenant.question(ready_for(2))).await;
+    assert_eq!(verdict(&answer), (DEFAULT_POLICY, Action::Snapshot(snapshot::Action::Accept)));
+
+    let yaml = "plugin: builtin:settle\nsettings: {minReady: 5s}";
+    tenant.install("steady", &tenant.revision(Hook::Snapshot, yaml, &[])).await;
+    let answer = tenant.ask(tenant.question(ready_for(2))).await;
+    assert_eq!(verdict(&answer).1, Action::Snapshot(snapshot::Action::Defer(Duration::from_secs(3))));
+}
+
+#[tokio::test]
+async fn a_compiled_rust_plugin_takes_over_from_the_default() {
+    let tenant = Tenant::new().await;
+    assert_eq!(target(&tenant.ask(tenant.pool_of(3)).await), 3);
+    tenant.install("headroom", &tenant.scale_revision("settings: {spare: 2}", HEADROOM)).await;
+    let answer = tenant.ask(tenant.pool_of(3)).await;
+    assert_eq!((verdict(&answer).0, target(&answer)), (&*tenant.name("headroom"), 5));
+}
