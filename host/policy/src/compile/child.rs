@@ -13,6 +13,9 @@ use super::{COMPILED, INVALID};
 use crate::Limits;
 use crate::runtime::engine;
 
+/// Wasmtime's words for it, which depend on where the cut fell.
+const SIGNS_OF_TRUNCATION: [&str; 3] = ["unexpected end", "section too large", "section range"];
+
 /// Compiles one plugin for the parent process. This is all of `berm compile-plugin`.
 pub fn compile_child() -> anyhow::Result<()> {
     let mut parent = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
@@ -39,7 +42,7 @@ fn compile(code: Vec<u8>, limits: &Limits) -> Result<Vec<u8>, String> {
     Engine::new(&engine::for_compiling(limits))
         .and_then(|engine| engine.precompile_component(&component))
         .map_err(|error| match error.root_cause().to_string() {
-            cause if cause.contains("unexpected end") || cause.contains("section too large") => {
+            cause if SIGNS_OF_TRUNCATION.iter().any(|sign| cause.contains(sign)) => {
                 format!("the plugin is truncated: {cause}")
             }
             cause => format!("the plugin is not a valid component: {cause}"),

@@ -66,14 +66,21 @@ impl Document {
 }
 
 fn explain(error: &Error) -> String {
-    let problem = match error {
+    let mut cause = error;
+    while let Error::AliasError { error, .. } = cause {
+        cause = error;
+    }
+    let problem = match cause {
         Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
             format!("nested deeper than the limit of {MAX_DEPTH} levels")
         }
         Error::Budget { breach: BudgetBreach::Nodes { .. }, .. } => {
             format!("more keys and values than the limit of {MAX_NODES}")
         }
-        _ => UserMessageFormatter.format_message(error).into_owned(),
+        Error::Budget { breach: BudgetBreach::ScalarBytes { .. }, .. } => {
+            format!("more text than the limit of {} once aliases are expanded", Size(MAX_TEXT))
+        }
+        _ => UserMessageFormatter.format_message(cause).into_owned(),
     };
     match error.location() {
         Some(location) => format!("{POLICY_FILE} line {}: {problem}", location.line()),

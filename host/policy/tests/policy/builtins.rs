@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use berm_core::hook::{Action, DEFAULT_POLICY, Hook, Input, rollback, snapshot};
+use berm_core::hook::{Action, DEFAULT_POLICY, Hook, Input, Ruling, rollback, snapshot};
 
 use crate::support::{HEADROOM, Tenant, assert_mentions, target, verdict};
 
-fn bad_image_for(seconds: u64) -> Input {
-    Input::Rollback(rollback::Input {
+fn bad_image_for(seconds: u64) -> rollback::Input {
+    rollback::Input {
         operation: "provision".into(),
         cause: "ImagePullBackOff".into(),
         attempt: 1,
@@ -15,7 +15,7 @@ fn bad_image_for(seconds: u64) -> Input {
         grace_period: Duration::from_secs(300),
         failed_pod_policy: "Retain".into(),
         ..rollback::Input::default()
-    })
+    }
 }
 
 fn ready_for(seconds: u64) -> Input {
@@ -34,18 +34,25 @@ fn ready_for(seconds: u64) -> Input {
 }
 
 #[tokio::test]
-async fn a_rule_fires_on_time_while_the_default_waits() {
+async fn a_rule_names_its_time_and_then_fires() {
     let tenant = Tenant::new().await;
     let yaml = "plugin: builtin:rules\nsettings:\n  rules:\n  \
                 - when: {operation: provision, cause: ImagePullBackOff, after: 30s}\n    then: roll-back";
     tenant.install("fail-fast", &tenant.revision(Hook::Rollback, yaml, &[])).await;
 
-    let early = tenant.ask(tenant.question(bad_image_for(10))).await;
-    assert!(matches!(verdict(&early), (DEFAULT_POLICY, Action::Rollback(rollback::Action::Wait(_)))));
-    assert_eq!(early.ask_again, Some(Duration::from_secs(20)));
+    let early = tenant.ask(tenant.question(Input::Rollback(bad_image_for(10)))).await;
+    assert_eq!((early.ruling, early.ask_again), (Ruling::NoOpinion, Some(Duration::from_secs(20))));
 
-    let late = tenant.ask(tenant.question(bad_image_for(30))).await;
+    let late = tenant.ask(tenant.question(Input::Rollback(bad_image_for(30)))).await;
     assert_eq!(verdict(&late), (&*tenant.name("fail-fast"), Action::Rollback(rollback::Action::RollBack)));
+}
+
+#[tokio::test]
+async fn the_default_gives_up_on_a_pool_member_after_its_grace_period() {
+    let tenant = Tenant::new().await;
+    let member = rollback::Input { pool_member: true, ..bad_image_for(301) };
+    let answer = tenant.ask(tenant.question(Input::Rollback(member))).await;
+    assert_eq!(verdict(&answer), (DEFAULT_POLICY, Action::Rollback(rollback::Action::RollBack)));
 }
 
 #[tokio::test]
@@ -66,7 +73,8 @@ async fn settle_holds_readiness_that_the_default_accepts() {
     let yaml = "plugin: builtin:settle\nsettings: {minReady: 5s}";
     tenant.install("steady", &tenant.revision(Hook::Snapshot, yaml, &[])).await;
     let answer = tenant.ask(tenant.question(ready_for(2))).await;
-    assert_eq!(verdict(&answer).1, Action::Snapshot(snapshot::Action::Defer(Duration::from_secs(3))));
+    // One second more than is left, since Kubernetes rounds a condition's time down.
+    assert_eq!(verdict(&answer).1, Action::Snapshot(snapshot::Action::Defer(Duration::from_secs(4))));
 }
 
 #[tokio::test]

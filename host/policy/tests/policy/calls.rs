@@ -2,13 +2,12 @@
 
 use std::io;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use berm_core::hook::{Answer, Ruling};
 use berm_policy::Limits;
 
 use crate::guest::{Guest, give_reason, provoking, return_error};
-use crate::support::{Tenant, assert_mentions, error, start, target};
+use crate::support::{Tenant, assert_mentions, error, start, target, unhurried};
 
 async fn provoke_on(tenant: &Tenant, guest: Guest) -> Answer {
     tenant.install("hostile", &tenant.scale_revision("", &guest.build())).await;
@@ -30,7 +29,7 @@ async fn a_loop_runs_out_of_fuel() {
 #[tokio::test]
 async fn a_loop_that_fuel_does_not_stop_meets_the_deadline() {
     let tenant = Tenant::on(start(Limits { fuel: u64::MAX, ..Limits::default() }).await);
-    let flood = "(loop (call $log (i32.const 0) (i32.const 1024) (i32.const 60000)) (br 0))";
+    let flood = "(loop (call $log (i32.const 0) (i32.const 1024) (i32.const 7000)) (br 0))";
     let answer = provoke_on(&tenant, Guest::when_provoked(flood)).await;
     assert_eq!(error(&answer), "the plugin ran longer than the limit of 1s");
 }
@@ -116,8 +115,7 @@ async fn a_log_flood_is_cut_short_and_the_verdict_stands() {
     let writer = captured.clone();
     tracing_subscriber::fmt().with_writer(move || writer.clone()).init();
 
-    let limits =
-        Limits { log_lines_per_second: 10, call_time: Duration::from_secs(600), ..Limits::default() };
+    let limits = Limits { log_lines_per_second: 10, ..unhurried() };
     let flood = "(call $log (i32.const 1) (i32.const 1024) (i32.const 5))".repeat(1000);
     let guest = Guest::when_provoked(&flood).with(r#"(data (i32.const 1024) "flood")"#);
     assert_eq!(target(&provoke_on(&Tenant::on(start(limits).await), guest).await), 0);

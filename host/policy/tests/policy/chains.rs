@@ -8,7 +8,7 @@ use berm_policy::Limits;
 use tokio::sync::oneshot;
 
 use crate::guest::{Guest, have_no_opinion, provoking};
-use crate::support::{Tenant, error, start, target, verdict};
+use crate::support::{Tenant, error, start, target, unhurried, verdict};
 
 /// Occupies the tenant's lane, as a slow plugin would, until the sender is dropped.
 async fn occupy_lane(tenant: &Tenant) -> mpsc::Sender<()> {
@@ -75,7 +75,7 @@ async fn a_loading_policy_fails_only_the_calls_that_it_matches() {
 
 #[tokio::test]
 async fn a_slow_chain_holds_up_no_other_and_a_swap_reaches_its_queue() {
-    let slow = Tenant::on(start(Limits { workers: 2, ..Limits::default() }).await);
+    let slow = Tenant::on(start(Limits { workers: 2, ..unhurried() }).await);
     let [other, unmatched] = [(); 2].map(|()| Tenant::on(slow.host.clone()));
     slow.install("p", &slow.scale_revision("", &Guest::targeting(7).build())).await;
     other.install("p", &other.scale_revision("", &Guest::targeting(8).build())).await;
@@ -94,7 +94,7 @@ async fn a_slow_chain_holds_up_no_other_and_a_swap_reaches_its_queue() {
 
 #[tokio::test]
 async fn more_chains_than_workers_are_all_answered() {
-    let host = start(Limits { workers: 2, ..Limits::default() }).await;
+    let host = start(Limits { workers: 2, ..unhurried() }).await;
     let code = Guest::targeting(7).build();
     let tenants = [(); 12].map(|()| Tenant::on(host.clone()));
     for tenant in &tenants {
@@ -109,7 +109,7 @@ async fn more_chains_than_workers_are_all_answered() {
 
 #[tokio::test]
 async fn every_change_notifies_and_only_snapshot_scopes_are_listed() {
-    let tenant = Tenant::on(start(Limits::default()).await);
+    let tenant = Tenant::on(start(unhurried()).await);
     let mut scopes = tenant.host.snapshot_scopes();
     let mut changed_to = || scopes.has_changed().unwrap().then(|| scopes.borrow_and_update().len());
     let snapshot = tenant.revision(Hook::Snapshot, "plugin: builtin:settle", &[]);

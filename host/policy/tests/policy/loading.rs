@@ -8,7 +8,7 @@ use berm_core::hook::Hook;
 use berm_policy::{Limits, LoadError, Trial};
 
 use crate::guest::{Guest, provoking, store};
-use crate::support::{HEADROOM, Tenant, assert_mentions, start, target};
+use crate::support::{HEADROOM, Tenant, assert_mentions, start, target, unhurried};
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
@@ -80,7 +80,7 @@ async fn a_plugin_built_from_edited_types_is_rejected() {
 
 #[tokio::test]
 async fn decompression_and_the_compilers_memory_are_capped() {
-    let limits = Limits { component_size: 1 << 20, compile_memory: 32 << 20, ..Limits::default() };
+    let limits = Limits { component_size: 1 << 20, compile_memory: 32 << 20, ..unhurried() };
     let tenant = Tenant::on(start(limits).await);
 
     // Gzip members add up, so this is a gibibyte.
@@ -97,8 +97,7 @@ async fn decompression_and_the_compilers_memory_are_capped() {
 
 #[tokio::test]
 async fn compilation_has_a_deadline() {
-    let tenant =
-        Tenant::on(start(Limits { compile_time: Duration::from_millis(1), ..Limits::default() }).await);
+    let tenant = Tenant::on(start(Limits { compile_time: Duration::from_millis(1), ..unhurried() }).await);
     let rejection = tenant.rejection(HEADROOM).await;
     assert_eq!(rejection, LoadError::Unfit("compiling the plugin took longer than the limit of 1ms".into()));
 }
@@ -143,7 +142,7 @@ async fn a_trial_that_meets_the_deadline_blames_the_machine_too() {
 
 #[tokio::test]
 async fn a_plugin_is_tried_on_the_recent_inputs_that_it_matches() {
-    let tenant = Tenant::on(start(Limits::default()).await);
+    let tenant = Tenant::on(start(unhurried()).await);
     let bystander = Tenant::on(tenant.host.clone());
     let code = Guest::when_provoked("unreachable").build();
     tenant.ask(provoking(tenant.pool_of(3))).await;

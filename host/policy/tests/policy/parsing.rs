@@ -144,5 +144,5 @@ fn size_nesting_and_aliases_are_limited() {
     let laughs: String = (1..10).map(|level| repeat(level, 9)).collect();
     assert_mentions(settings(format!("  a0: &a0 ha\n{laughs}")).unwrap_err(), "limit of 20000");
     let long_laughs = format!("  a0: &a0 {}\n{}", "x".repeat(100_000), repeat(1, 50));
-    assert_mentions(settings(long_laughs).unwrap_err(), "too large");
+    assert_mentions(settings(long_laughs).unwrap_err(), "limit of 256 KiB");
 }

@@ -5,6 +5,11 @@ use tokio::sync::{OnceCell, oneshot};
 
 pub const HEADROOM: &[u8] = include_bytes!("../../../../plugins/dist/headroom.wasm");
 
+/// For tests that are not about the deadline, so that they do not depend on the machine's speed.
+pub fn unhurried() -> Limits {
+    Limits { call_time: std::time::Duration::from_secs(600), ..Limits::default() }
+}
+
 pub async fn start(limits: Limits) -> Host {
     let compiler = Compiler::child_of_current_exe_with(["--ignored", "--exact", "compile_child"]).unwrap();
     Host::start(limits, compiler).await.unwrap()
@@ -19,9 +24,7 @@ pub struct Tenant {
 impl Tenant {
     pub async fn new() -> Tenant {
         static HOST: OnceCell<Host> = OnceCell::const_new();
-        // No test on this host may depend on the machine's speed.
-        let limits = Limits { call_time: std::time::Duration::from_secs(600), ..Limits::default() };
-        Tenant::on(HOST.get_or_init(|| start(limits)).await.clone())
+        Tenant::on(HOST.get_or_init(|| start(unhurried())).await.clone())
     }
 
     pub fn on(host: Host) -> Tenant {
