@@ -1,1 +1,3 @@
 //! Connects the core to a Kubernetes API server.
+
+pub mod policies;

@@ -1,0 +1,35 @@
+//! Reads a revision out of a ConfigMap.
+
+use berm_core::hook::Hook;
+use berm_policy::{LoadError, POLICY_FILE, Revision};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use kube::api::ObjectMeta;
+
+pub(super) const HOOK_LABEL: &str = "berm.dev/policy";
+
+/// One that is being deleted is not: the garbage collector is already taking its copies.
+pub(super) fn is_policy(object: &ObjectMeta) -> bool {
+    object.deletion_timestamp.is_none() && object.labels.iter().any(|labels| labels.contains_key(HOOK_LABEL))
+}
+
+pub(super) fn read(policy: &ConfigMap) -> Result<Revision, LoadError> {
+    read_as(policy.labels().get(HOOK_LABEL).map_or("", String::as_str), policy)
+}
+
+pub(super) fn read_as(hook: &str, object: &ConfigMap) -> Result<Revision, LoadError> {
+    let Some(hook) = Hook::ALL.into_iter().find(|known| known.name() == hook) else {
+        return Err(LoadError::Invalid(format!(
+            "the label {HOOK_LABEL} must be rollback, snapshot or scale, not `{hook}`"
+        )));
+    };
+    let file = |key: &str| Some(object.binary_data.as_ref()?.get(key)?.0.as_slice());
+    match object.data.as_ref().and_then(|data| data.get(POLICY_FILE)) {
+        Some(yaml) => Revision::parse(hook, yaml, file),
+        // That is where kubectl puts a file in any other encoding.
+        None if file(POLICY_FILE).is_some() => {
+            Err(LoadError::Invalid(format!("{POLICY_FILE} is in binaryData; it must be UTF-8 text in data")))
+        }
+        None => Err(LoadError::Invalid(format!("data has no key {POLICY_FILE}"))),
+    }
+}

@@ -1,0 +1,257 @@
+//! Carries out the steps for one policy.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use berm_policy::{Candidate, Code, Digest, Host, LoadError, Plugin, Revision, Trial};
+use futures::FutureExt;
+use futures::future::{RemoteHandle, Shared};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use tokio::sync::{Notify, mpsc, watch};
+
+use super::answer::Answer;
+use super::backoff::Backoff;
+use super::plan::{Situation, Step};
+use super::requests::{Failure, Requests};
+use super::{Progress, definition, stored};
+
+const MAX_PAUSE: Duration = Duration::from_secs(60);
+
+/// What makes a keeper look again.
+pub(super) struct Signals {
+    pub object: watch::Receiver<Arc<ConfigMap>>,
+    pub leading: watch::Receiver<bool>,
+    pub copies_changed: Arc<Notify>,
+}
+
+pub(super) struct Keeper {
+    name: String,
+    uid: String,
+    host: Host,
+    requests: Requests,
+    signals: Signals,
+    report: mpsc::UnboundedSender<(String, Progress)>,
+    object: Arc<ConfigMap>,
+    situation: Situation,
+    /// Outlives an edit or a rejection of the settings, so that neither costs another compilation.
+    compilation: Option<(Digest, Compilation)>,
+    candidate: Option<Candidate>,
+    /// Of the revision in force.
+    warnings: Vec<String>,
+    backoff: Backoff,
+}
+
+/// Dropping the last handle ends the compilation.
+type Compilation = Shared<RemoteHandle<Result<Arc<Plugin>, LoadError>>>;
+
+/// When to look again, if no signal comes first.
+enum Next {
+    Now,
+    AfterPause,
+    Never,
+}
+
+impl Keeper {
+    pub fn new(
+        host: Host,
+        requests: Requests,
+        mut signals: Signals,
+        report: mpsc::UnboundedSender<(String, Progress)>,
+    ) -> Keeper {
+        let object = signals.object.borrow_and_update().clone();
+        let keeper = Keeper {
+            name: object.name_any(),
+            uid: object.uid().unwrap_or_default(),
+            situation: Situation::new(definition::read(&object), Answer::read(&object.metadata)),
+            host,
+            requests,
+            signals,
+            report,
+            object,
+            compilation: None,
+            candidate: None,
+            warnings: Vec::new(),
+            backoff: Backoff::up_to(MAX_PAUSE),
+        };
+        keeper.situation.written().err().inspect(|error| keeper.log_rejection(error));
+        keeper
+    }
+
+    /// Never returns.
+    pub async fn run(mut self) {
+        loop {
+            let next = self.converge().await.unwrap_or_else(|failure| {
+                tracing::warn!(policy = self.name, "a request about the policy failed: {failure}");
+                Next::AfterPause
+            });
+            match next {
+                Next::Now => {}
+                Next::AfterPause => {
+                    let pause = tokio::time::sleep(self.backoff.next_pause());
+                    if self.unless_signalled(pause).await.is_some() {
+                        self.situation.retry();
+                    }
+                }
+                Next::Never => {
+                    self.backoff.reset();
+                    self.unless_signalled(std::future::pending::<()>()).await;
+                }
+            }
+        }
+    }
+
+    async fn converge(&mut self) -> Result<Next, Failure> {
+        // Only a list taken as the leader is sure to hold all that the last leader stored.
+        let listed_as_leader = *self.signals.leading.borrow_and_update();
+        self.situation.listed(self.requests.copies_of(&self.uid).await?);
+        let mut left_a_copy = false;
+        loop {
+            let step = self.situation.next(listed_as_leader && *self.signals.leading.borrow());
+            let _ = self.report.send((self.uid.clone(), step.progress()));
+            match step {
+                Step::Reserve(revisions) => {
+                    self.host.reserve(&self.name, &revisions);
+                    self.situation.reserved(revisions);
+                }
+                Step::Load(revision, trial) => {
+                    let compilation = self.compile(revision.code());
+                    match self.unless_signalled(compilation).await {
+                        Some(plugin) => self.try_out(revision, plugin, trial).await,
+                        None => return Ok(Next::Now),
+                    }
+                }
+                Step::Store(revision, sequence) => self.store(&revision, sequence).await?,
+                Step::Install => self.install(),
+                Step::Withdraw => {
+                    self.host.remove(&self.name);
+                    self.situation.withdrawn();
+                }
+                Step::Prune(copy) => {
+                    // A copy too many does no harm, so it must not hold up the answer.
+                    if let Err(failure) = self.requests.delete_copy(&copy.name, &copy.uid).await {
+                        tracing::warn!(policy = self.name, "cannot delete {}: {failure}", copy.name);
+                        left_a_copy = true;
+                    }
+                    self.situation.pruned(&copy);
+                }
+                Step::Answer(answer) => match self.answer(answer).await {
+                    // The watch is about to say what happened to it.
+                    Err(Failure::Conflict(_) | Failure::NotFound(_)) => return Ok(Next::AfterPause),
+                    outcome => outcome?,
+                },
+                Step::Rest { retry } => {
+                    self.release_unwanted_code();
+                    return Ok(if retry || left_a_copy { Next::AfterPause } else { Next::Never });
+                }
+            }
+        }
+    }
+
+    /// Gives `None` if a signal comes before `work` is done.
+    async fn unless_signalled<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            Ok(()) = self.signals.object.changed() => self.observe(),
+            Ok(()) = self.signals.leading.changed() => {}
+            () = self.signals.copies_changed.notified() => {}
+            outcome = work => return Some(outcome),
+        }
+        None
+    }
+
+    fn observe(&mut self) {
+        self.object = self.signals.object.borrow_and_update().clone();
+        let written = definition::read(&self.object);
+        if written.as_ref() != self.situation.written() {
+            written.as_ref().err().inspect(|error| self.log_rejection(error));
+            self.backoff.reset();
+        }
+        self.situation.edited(written, Answer::read(&self.object.metadata));
+    }
+
+    fn compile(&mut self, code: &Code) -> Compilation {
+        if let Some((_, compilation)) =
+            self.compilation.as_ref().filter(|(digest, _)| *digest == code.digest())
+        {
+            return compilation.clone();
+        }
+        let (host, digest, code) = (self.host.clone(), code.digest(), code.clone());
+        let (work, handle) = async move { host.compile(&code).await }.remote_handle();
+        // On a task of its own, so that it goes on while this keeper waits for the API server.
+        tokio::spawn(work);
+        self.compilation.insert((digest, handle.shared())).1.clone()
+    }
+
+    async fn try_out(&mut self, revision: Revision, plugin: Result<Arc<Plugin>, LoadError>, trial: Trial) {
+        let outcome = match plugin {
+            Ok(plugin) => self.host.try_out(&self.name, &revision, plugin, trial).await,
+            Err(error) => {
+                self.compilation = None;
+                Err(error)
+            }
+        };
+        match outcome {
+            Ok(candidate) => {
+                self.candidate = Some(candidate);
+                self.situation.loaded(revision);
+            }
+            Err(error) => self.fail(&revision, error),
+        }
+    }
+
+    async fn store(&mut self, revision: &Revision, sequence: u64) -> Result<(), Failure> {
+        match self.requests.create_copy(&stored::render(&self.object, revision, sequence)).await {
+            Ok(copy) => self.situation.stored(copy),
+            Err(Failure::Refused(cause)) => {
+                self.fail(revision, LoadError::unavailable(format!("cannot store the revision: {cause}")));
+            }
+            Err(failure) => {
+                if let Failure::Conflict(_) = failure {
+                    self.situation.name_taken(sequence);
+                }
+                return Err(failure);
+            }
+        }
+        Ok(())
+    }
+
+    fn install(&mut self) {
+        if let (Some(revision), Some(candidate)) = (self.situation.installed(), self.candidate.take()) {
+            self.warnings = candidate.warnings().to_vec();
+            self.host.install(candidate);
+            tracing::info!(policy = self.name, hook = %revision.hook(), revision = revision.id(), "policy in force");
+            self.warnings.iter().for_each(|warning| tracing::warn!(policy = self.name, "{warning}"));
+        }
+    }
+
+    async fn answer(&mut self, answer: Answer) -> Result<(), Failure> {
+        self.object = self.requests.answer(&self.object.metadata, &answer).await?.into();
+        let event = answer.event(&self.object, &self.warnings, jiff::Timestamp::now());
+        self.situation.answered(answer);
+        // It only repeats the annotations, so it is not worth a retry.
+        if let Err(failure) = self.requests.create_event(&event).await {
+            tracing::warn!(policy = self.name, "cannot write an Event: {failure}");
+        }
+        Ok(())
+    }
+
+    fn release_unwanted_code(&mut self) {
+        let written = self.situation.written().ok().map(|revision| revision.code().digest());
+        self.compilation.take_if(|(digest, compilation)| match written {
+            Some(written) => written != *digest,
+            // The fix for a typo will want this code again, but is not worth a busy compiler.
+            None => compilation.peek().is_none(),
+        });
+        self.candidate.take_if(|_| !self.situation.has_candidate());
+    }
+
+    fn fail(&mut self, revision: &Revision, error: LoadError) {
+        self.log_rejection(&error);
+        self.situation.failed(revision, error);
+    }
+
+    fn log_rejection(&self, error: &LoadError) {
+        tracing::warn!(policy = self.name, "policy rejected: {error}");
+    }
+}

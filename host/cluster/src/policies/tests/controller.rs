@@ -1,0 +1,80 @@
+//! A plugin host that follows one namespace's policies, as in a running controller.
+
+use anyhow::{Result, anyhow, bail};
+use berm_core::Time;
+use berm_core::hook::{Action, Input, Question, Ruling, Subject, scale};
+use berm_harness::{Cluster, PATIENCE};
+use berm_policy::{Compiler, Host, Limits};
+use tokio::sync::{OnceCell, oneshot, watch};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use crate::policies::{Progress, run};
+
+pub async fn cluster() -> Result<&'static Cluster> {
+    static SHARED: OnceCell<Result<Cluster>> = OnceCell::const_new();
+    let shared = SHARED.get_or_init(|| Cluster::with_crds("berm", Vec::new())).await;
+    shared.as_ref().map_err(|error| anyhow!("cannot start the cluster: {error:#}"))
+}
+
+pub async fn host() -> Result<Host> {
+    let arguments = ["--ignored", "--exact", "policies::tests::controller::compile_child"];
+    let limits = Limits { call_time: PATIENCE, ..Limits::default() };
+    Host::start(limits, Compiler::child_of_current_exe_with(arguments)?).await
+}
+
+#[test]
+#[ignore = "not a test: the other tests run it as their compiling process"]
+fn compile_child() {
+    if std::env::args().next().is_some_and(|program| program == "berm") {
+        berm_policy::compile_child().unwrap();
+    }
+}
+
+/// Dropping it is a kill: it gets no chance to finish anything.
+pub struct Controller {
+    pub leading: watch::Sender<bool>,
+    host: Host,
+    user: String,
+    _task: JoinSet<Result<()>>,
+}
+
+impl Controller {
+    /// Returns once every policy has had its first load.
+    pub async fn start(namespace: &str, leading: bool) -> Result<Controller> {
+        let user = format!("berm-{}", fastrand::u64(..));
+        let client = cluster().await?.plane().client_for(&user).await?;
+        let (host, leading) = (host().await?, watch::Sender::new(leading));
+        let (report, mut progress) = watch::channel(Progress::default());
+        let task =
+            JoinSet::from_iter([run(client, namespace.into(), host.clone(), leading.subscribe(), report)]);
+        timeout(PATIENCE, progress.wait_for(|reached| *reached == Progress::Loaded)).await??;
+        Ok(Controller { leading, host, user, _task: task })
+    }
+
+    /// The target for a pool whose `spec.replicas` is 10.
+    pub async fn target(&self) -> Result<u32> {
+        let input = Input::Scale(scale::Input { replicas: 10, max_replicas: 100, ..scale::Input::default() });
+        let (reply, answer) = oneshot::channel();
+        let question = Question { now: Time(1_000_000), subject: Subject::default(), input };
+        self.host.ask(question, move |answer| drop(reply.send(answer)));
+        match answer.await?.ruling {
+            Ruling::Verdict { action: Action::Scale(action), .. } => Ok(action.target),
+            other => bail!("expected a target, not {other:?}"),
+        }
+    }
+
+    pub async fn wait_for_target(&self, target: u32) -> Result<()> {
+        let mut swaps = self.host.snapshot_scopes();
+        while self.target().await.ok() != Some(target) {
+            timeout(PATIENCE, swaps.changed()).await??;
+        }
+        Ok(())
+    }
+
+    /// The verb and resource of each of its writes, from the audit log.
+    pub async fn writes(&self) -> Result<Vec<String>> {
+        let writes = cluster().await?.audit().writes_by(&self.user).await?;
+        Ok(writes.iter().map(|write| format!("{} {}", write.verb, write.resource)).collect())
+    }
+}
