@@ -1,0 +1,22 @@
+//! The CustomResourceDefinitions of the agent-sandbox API.
+//!
+//! Berm also runs on upstream's definitions, so these have no field that the API's 1.0 releases lack.
+
+mod blueprint;
+mod claim;
+mod definition;
+mod pool;
+mod sandbox;
+mod schema;
+mod template;
+
+pub(crate) use definition::{Names, VERSION};
+
+pub(crate) const SANDBOX: Names = sandbox::NAMES;
+/// The kinds that `--extensions` turns on.
+pub(crate) const EXTENSIONS: [Names; 3] = [template::NAMES, pool::NAMES, claim::NAMES];
+
+/// Sandbox, SandboxTemplate, SandboxWarmPool and SandboxClaim, ready to apply.
+pub fn crds() -> Vec<serde_json::Value> {
+    vec![sandbox::crd(), template::crd(), pool::crd(), claim::crd()]
+}
