@@ -6,15 +6,8 @@
 mod builtins;
 mod calls;
 mod chains;
+mod child;
 mod guest;
 mod loading;
 mod parsing;
 mod support;
-
-#[test]
-#[ignore = "not a test: the other tests run it as their compiling process"]
-fn compile_child() {
-    if std::env::args().next().is_some_and(|program| program == "berm") {
-        berm_policy::compile_child().unwrap();
-    }
-}

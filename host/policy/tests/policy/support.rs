@@ -11,7 +11,7 @@ pub fn unhurried() -> Limits {
 }
 
 pub async fn start(limits: Limits) -> Host {
-    let compiler = Compiler::child_of_current_exe_with(["--ignored", "--exact", "compile_child"]).unwrap();
+    let compiler = Compiler::child_of_current_exe_with(crate::child::ARGUMENTS).unwrap();
     Host::start(limits, compiler).await.unwrap()
 }
 
