@@ -1,0 +1,86 @@
+//! What a pod's annotations ask the node to do.
+
+use std::collections::BTreeMap;
+
+use jiff::SignedDuration;
+
+/// Annotations that steer a pod. They work in a template and on the live pod.
+pub mod annotation {
+    /// One of `ready` (the default), `unready`, `crash-loop`, `succeeded`, `failed`, `evicted`, or
+    /// `manual`, with which the node binds the pod and leaves its status and deletion to you.
+    pub const BEHAVIOR: &str = "local.berm.dev/behavior";
+    /// How long the containers take to start, such as `3s` or `500ms`.
+    pub const START_DELAY: &str = "local.berm.dev/start-delay";
+    /// How long they take to stop. The end of the pod's grace period cuts it short.
+    pub const STOP_DELAY: &str = "local.berm.dev/stop-delay";
+    /// The least restart count to report for each container.
+    pub const RESTARTS: &str = "local.berm.dev/restarts";
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Behavior {
+    #[default]
+    Ready,
+    Unready,
+    CrashLoop,
+    Succeeded,
+    Failed,
+    Evicted,
+    Manual,
+}
+
+impl Behavior {
+    const EXPECTED: &str = "one of ready, unready, crash-loop, succeeded, failed, evicted, manual";
+
+    fn parse(text: &str) -> Option<Self> {
+        Some(match text {
+            "ready" => Self::Ready,
+            "unready" => Self::Unready,
+            "crash-loop" => Self::CrashLoop,
+            "succeeded" => Self::Succeeded,
+            "failed" => Self::Failed,
+            "evicted" => Self::Evicted,
+            "manual" => Self::Manual,
+            _ => return None,
+        })
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Script {
+    pub behavior: Behavior,
+    pub start_delay: SignedDuration,
+    pub stop_delay: SignedDuration,
+    pub restarts: i32,
+    /// What is wrong with the annotations. It shows in the pod's status, so no typo passes unseen.
+    pub mistake: Option<String>,
+}
+
+impl Script {
+    pub fn read(annotations: &BTreeMap<String, String>) -> Self {
+        Self::parse(annotations).unwrap_or_else(|mistake| Self { mistake: Some(mistake), ..Self::default() })
+    }
+
+    fn parse(annotations: &BTreeMap<String, String>) -> Result<Self, String> {
+        let mut script = Self::default();
+        for (key, value) in annotations.iter().filter(|(key, _)| key.starts_with("local.berm.dev/")) {
+            let expected = |what| format!("the annotation {key} is {value:?}, but must be {what}");
+            let delay = || {
+                let delay = value.parse().ok().filter(|delay: &SignedDuration| !delay.is_negative());
+                delay.ok_or_else(|| expected("a duration such as 3s"))
+            };
+            match key.as_str() {
+                annotation::BEHAVIOR => {
+                    script.behavior = Behavior::parse(value).ok_or_else(|| expected(Behavior::EXPECTED))?;
+                }
+                annotation::START_DELAY => script.start_delay = delay()?,
+                annotation::STOP_DELAY => script.stop_delay = delay()?,
+                annotation::RESTARTS => {
+                    script.restarts = value.parse::<u16>().map_err(|_| expected("a count"))?.into();
+                }
+                _ => return Err(format!("the annotation {key} is unknown")),
+            }
+        }
+        Ok(script)
+    }
+}
