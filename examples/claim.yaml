@@ -1,0 +1,8 @@
+# Takes one sandbox from the pool in pool.yaml.
+apiVersion: extensions.agents.x-k8s.io/v1beta1
+kind: SandboxClaim
+metadata:
+  name: agent
+spec:
+  warmPoolRef:
+    name: python
