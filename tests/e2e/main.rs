@@ -1,0 +1,15 @@
+//! Black-box tests of the `berm` binary against a real API server.
+//!
+//! The tests share one control plane. Each has a namespace and a Berm of its own.
+
+mod claims;
+mod commands;
+mod faults;
+mod policies;
+mod pools;
+mod sandboxes;
+mod support;
+mod templates;
+mod writes;
+
+const BERM: &str = env!("CARGO_BIN_EXE_berm");
