@@ -1,0 +1,61 @@
+# Pinned tools live outside the checkout, so that every clone shares one download.
+BERM_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/berm
+cache := $(abspath $(BERM_CACHE))
+
+# Set this to a directory of your own, with the programs in its bin/, to skip their install.
+export BERM_TOOLS ?= $(cache)/tools
+
+# The toolchain is passed on by path and never put on PATH: host builds use your own cargo.
+toolchain := $(cache)/wasm-toolchain
+
+pins.tools := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16
+pins.wasm-toolchain := rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
+pins.shellcheck := shellcheck=0.11.0
+
+.PHONY: help tools demo plugins test lint FORCE
+.DEFAULT_GOAL := help
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s  %s\n", $$1, $$2 }' Makefile
+
+tools: $(filter $(cache)/tools,$(BERM_TOOLS)) ## Install etcd, Kubernetes and kubectl into the cache
+
+# --examples turns on the features that the tests use, so both share one build of wasmtime.
+demo: tools ## Watch Berm serve a claim and change its policies, on a local control plane
+	cargo build --workspace --bins --examples --locked
+	@bin="$$(cargo metadata --no-deps --format-version 1 | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')/debug"; \
+	"$$bin/demo" "$$bin/berm"
+
+plugins: $(toolchain) ## Rebuild the committed plugins with the pinned toolchain
+	$(MAKE) -C plugins dist TOOLCHAIN=$(toolchain)
+
+test: lint tools $(toolchain) ## Run every check and test, then the demo
+	$(MAKE) -C plugins test TOOLCHAIN=$(toolchain)
+	cargo test --workspace --locked
+	$(MAKE) demo
+
+lint: $(cache)/shellcheck ## Check formatting, lints, shell scripts and the core's dependencies
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	git grep --untracked -zlE '^#!.*[/ ](ba)?sh( |$$)' -- ':!*.md' ':!*.rs' | xargs -0 $</bin/shellcheck
+	@tree=$$(cargo tree --locked --package berm-core --edges normal,build --prefix none) || exit; \
+	if echo "$$tree" | grep -E '^(kube|k8s-openapi|tokio|wasmtime)[ -]'; then \
+	  echo 'berm-core must not depend on the crates above.' >&2; exit 1; \
+	fi
+
+# The pins are recorded last, so an interrupted install is redone just as a changed pin is.
+# The lock, where flock exists, makes a second checkout wait for the first one's install.
+$(cache)/tools $(cache)/wasm-toolchain $(cache)/shellcheck: $(cache)/%: FORCE
+	@mkdir -p '$(cache)'
+	@set -e; exec 9>'$@.lock'; \
+	if command -v flock >/dev/null; then flock 9; fi; \
+	if grep -qsxF '$(pins.$*)' '$@/.pins'; then exit; fi; \
+	if ! command -v micromamba >/dev/null; then \
+	  echo 'micromamba is needed to install $(pins.$*).' >&2; \
+	  echo 'Get it from https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html' >&2; \
+	  exit 1; \
+	fi; \
+	echo 'Installing $(pins.$*) into $@'; \
+	rm -rf '$@'; \
+	micromamba create --quiet --yes --prefix '$@' --override-channels -c conda-forge $(subst =,==,$(pins.$*)); \
+	echo '$(pins.$*)' >'$@/.pins'
