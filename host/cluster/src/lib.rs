@@ -1,6 +1,14 @@
 //! Connects the core to a Kubernetes API server.
 
+mod connect;
+mod control_loop;
 mod crds;
+pub mod leader;
 pub mod policies;
+pub mod preflight;
+#[cfg(test)]
+mod test_cluster;
 
+pub use connect::Connection;
+pub use control_loop::{ControlLoop, Metrics};
 pub use crds::crds;

@@ -1,8 +1,10 @@
 //! Every choice Berm makes, as a pure state machine.
 
+mod config;
 pub mod hook;
 mod time;
 
+pub use config::Config;
 pub use time::Time;
 
 /// Short strings live inline and long ones are shared, so views are cheap to clone.

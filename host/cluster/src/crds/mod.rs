@@ -13,8 +13,9 @@ mod template;
 pub(crate) use definition::{Names, VERSION};
 
 pub(crate) const SANDBOX: Names = sandbox::NAMES;
-/// The kinds that `--extensions` turns on.
-pub(crate) const EXTENSIONS: [Names; 3] = [template::NAMES, pool::NAMES, claim::NAMES];
+pub(crate) const TEMPLATE: Names = template::NAMES;
+pub(crate) const POOL: Names = pool::NAMES;
+pub(crate) const CLAIM: Names = claim::NAMES;
 
 /// Sandbox, SandboxTemplate, SandboxWarmPool and SandboxClaim, ready to apply.
 pub fn crds() -> Vec<serde_json::Value> {

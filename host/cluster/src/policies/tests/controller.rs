@@ -1,34 +1,34 @@
 //! A plugin host that follows one namespace's policies, as in a running controller.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use berm_core::Time;
 use berm_core::hook::{Action, Input, Question, Ruling, Subject, scale};
-use berm_harness::{Cluster, PATIENCE};
+use berm_harness::PATIENCE;
 use berm_policy::{Compiler, Host, Limits};
-use tokio::sync::{OnceCell, oneshot, watch};
+use tokio::sync::{oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use crate::policies::{Progress, run};
-
-pub async fn cluster() -> Result<&'static Cluster> {
-    static SHARED: OnceCell<Result<Cluster>> = OnceCell::const_new();
-    let shared = SHARED.get_or_init(|| Cluster::with_crds("berm", Vec::new())).await;
-    shared.as_ref().map_err(|error| anyhow!("cannot start the cluster: {error:#}"))
-}
+use crate::test_cluster;
 
 pub async fn host() -> Result<Host> {
-    let arguments = ["--ignored", "--exact", "policies::tests::controller::compile_child"];
+    let arguments = ["--exact", "policies::tests::controller::with_no_policy_the_default_answers"];
     let limits = Limits { call_time: PATIENCE, ..Limits::default() };
     Host::start(limits, Compiler::child_of_current_exe_with(arguments)?).await
 }
 
-#[test]
-#[ignore = "not a test: the other tests run it as their compiling process"]
-fn compile_child() {
+/// A test binary has no subcommands, so this test doubles as the entry of the compiling process.
+#[tokio::test]
+async fn with_no_policy_the_default_answers() -> Result<()> {
     if std::env::args().next().is_some_and(|program| program == "berm") {
-        berm_policy::compile_child().unwrap();
+        return berm_policy::compile_child();
     }
+    let namespace = test_cluster::shared().await?.namespace().await?;
+    let leader = Controller::start(namespace.name(), true).await?;
+    assert_eq!(leader.target().await?, 10);
+    assert_eq!(leader.writes().await?, [""; 0]);
+    Ok(())
 }
 
 /// Dropping it is a kill: it gets no chance to finish anything.
@@ -43,7 +43,7 @@ impl Controller {
     /// Returns once every policy has had its first load.
     pub async fn start(namespace: &str, leading: bool) -> Result<Controller> {
         let user = format!("berm-{}", fastrand::u64(..));
-        let client = cluster().await?.plane().client_for(&user).await?;
+        let client = test_cluster::shared().await?.plane().client_for(&user).await?;
         let (host, leading) = (host().await?, watch::Sender::new(leading));
         let (report, mut progress) = watch::channel(Progress::default());
         let task =
@@ -74,7 +74,7 @@ impl Controller {
 
     /// The verb and resource of each of its writes, from the audit log.
     pub async fn writes(&self) -> Result<Vec<String>> {
-        let writes = cluster().await?.audit().writes_by(&self.user).await?;
+        let writes = test_cluster::shared().await?.audit().writes_by(&self.user).await?;
         Ok(writes.iter().map(|write| format!("{} {}", write.verb, write.resource)).collect())
     }
 }

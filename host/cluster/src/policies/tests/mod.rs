@@ -6,8 +6,9 @@ use berm_harness::Namespace;
 use berm_harness::prelude::*;
 use tokio::sync::watch;
 
-use self::controller::{Controller, cluster, host};
+use self::controller::{Controller, host};
 use super::stored::OWNER_LABEL;
+use crate::test_cluster;
 
 const HEADROOM: &[u8] = include_bytes!("../../../../../plugins/dist/headroom.wasm");
 const NAME: &str = "headroom";
@@ -42,7 +43,7 @@ async fn answered(namespace: &Namespace, name: &str, wanted: &str) -> Result<Val
 
 /// A leader with `headroom("1")` in force, and that policy as it was answered.
 async fn settled() -> Result<(Namespace, Controller, Value)> {
-    let namespace = cluster().await?.namespace().await?;
+    let namespace = test_cluster::shared().await?.namespace().await?;
     let leader = Controller::start(namespace.name(), true).await?;
     namespace.apply(headroom("1")).await?;
     let policy = answered(&namespace, NAME, "Active").await?;
@@ -95,7 +96,7 @@ async fn a_restart_over_a_broken_policy_restores_the_last_good_one_and_writes_no
 
 #[tokio::test]
 async fn a_standby_follows_edits_and_writes_only_once_it_leads() -> Result<()> {
-    let namespace = cluster().await?.namespace().await?;
+    let namespace = test_cluster::shared().await?.namespace().await?;
     namespace.apply(headroom("1")).await?;
     let standby = Controller::start(namespace.name(), false).await?;
     assert_eq!(standby.target().await?, 11);
@@ -156,7 +157,8 @@ async fn a_revision_stays_out_until_its_copy_fits_the_quota() -> Result<()> {
 #[tokio::test]
 async fn a_refused_first_list_is_an_error_that_holds_the_refusal() -> Result<()> {
     let client =
-        berm_local::connect(&cluster().await?.plane().unprivileged_kubeconfig_for("nobody")?).await?;
+        berm_local::connect(&test_cluster::shared().await?.plane().unprivileged_kubeconfig_for("nobody")?)
+            .await?;
     let (_leading, leading) = watch::channel(true);
     let run = super::run(client, "default".into(), host().await?, leading, watch::Sender::default());
     let error = tokio::time::timeout(berm_harness::PATIENCE, run).await?.unwrap_err();

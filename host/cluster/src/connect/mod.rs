@@ -1,0 +1,69 @@
+//! Finds the cluster and builds a client for it.
+
+mod kubeconfig;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use kube::config::Kubeconfig;
+use kube::{Client, Config};
+
+const ADVICE: &str = "Set KUBECONFIG to the kubeconfig of a cluster, or start one with `berm local`.";
+
+/// A client, and the address that it talks to. No request has been sent yet.
+#[derive(Clone)]
+pub struct Connection {
+    pub client: Client,
+    /// For messages. It names the proxy too, if there is one.
+    pub server: String,
+}
+
+impl Connection {
+    /// Uses `KUBECONFIG`, else `~/.kube/config`, else the pod's service account.
+    pub async fn from_environment() -> Result<Connection> {
+        let config = match std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty()) {
+            // Falling back from a kubeconfig that was asked for could act on the wrong cluster.
+            Some(paths) => kubeconfig::load(kubeconfig::merge(&paths))
+                .await
+                .map_err(|error| anyhow!("no cluster: KUBECONFIG is unusable: {error}\n{ADVICE}"))?,
+            None => kubeconfig::load(Kubeconfig::read()).await.or_else(|error| {
+                Config::incluster().map_err(|in_pod| {
+                    anyhow!(
+                        "no cluster: neither a kubeconfig ({error}) nor a service account ({in_pod})\n{ADVICE}"
+                    )
+                })
+            })?,
+        };
+        Connection::new(config)
+    }
+
+    pub async fn from_kubeconfig(path: &Path) -> Result<Connection> {
+        let config = kubeconfig::load(Kubeconfig::read_from(path)).await;
+        Connection::new(config.with_context(|| format!("cannot load {}", path.display()))?)
+    }
+
+    pub(crate) fn new(mut config: Config) -> Result<Connection> {
+        // kube would repeat writes unseen. What to send again is the core's choice.
+        config.default_retry = false;
+        if config.cluster_url.scheme_str() == Some("http") {
+            // Otherwise kube loads the system's trusted roots, and fails in an image that has none.
+            config.root_cert.get_or_insert_default();
+        }
+        let mut server = without_password(&config.cluster_url);
+        if let Some(proxy) = &config.proxy_url {
+            server = format!("{server} (through the proxy {})", without_password(proxy));
+        }
+        // kube's errors repeat their causes, so the chain would say everything twice.
+        let client = Client::try_from(config)
+            .map_err(|error| anyhow!("cannot set up a client for {server}: {error}"))?;
+        Ok(Connection { client, server })
+    }
+}
+
+fn without_password(url: &http::Uri) -> String {
+    let scheme = url.scheme_str().map(|scheme| format!("{scheme}://")).unwrap_or_default();
+    let host = url.authority().and_then(|authority| authority.as_str().rsplit('@').next());
+    format!("{scheme}{}{}", host.unwrap_or_default(), url.path().trim_end_matches('/'))
+}

@@ -1,0 +1,131 @@
+//! Finds out at start-up whether the controller can work here, and if not, what to do about it.
+//!
+//! It only reads. An access review could check the rights to write too, but audit logs record it as
+//! a create, and a restart at rest must leave no write but the lease.
+
+mod rights;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use http::StatusCode;
+use kube::Client;
+use kube::client::Body;
+use kube::core::Status;
+
+pub use self::rights::Reach;
+use self::rights::Right;
+use crate::Connection;
+use crate::crds::VERSION;
+use crate::leader::LEASE_NAME;
+
+const DEADLINE: Duration = Duration::from_secs(10);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Problem {
+    #[error(
+        "no cluster: cannot reach a Kubernetes API server at {server}: {cause}\n\
+         Check that KUBECONFIG names a running cluster, or start one with `berm local`."
+    )]
+    NoCluster { server: String, cause: String },
+    #[error(
+        "the API server at {server} does not accept these credentials (401 Unauthorized)\n\
+         Renew the token or certificate in the kubeconfig."
+    )]
+    Unauthorized { server: String },
+    #[error(
+        "CRDs are missing: the cluster does not serve {VERSION} of {}\n\
+         Install them with `berm crds | kubectl apply -f -`.",
+        resources.join(", ")
+    )]
+    NoCrds { resources: Vec<String> },
+    #[error(
+        "too few rights. The API server said:\n  {}\n\
+         Grant that account these permissions through RBAC. With --namespace, Roles are enough.\n  {}",
+        refusals.join("\n  "),
+        needed.join("\n  ")
+    )]
+    TooFewRights { refusals: Vec<String>, needed: Vec<String> },
+}
+
+enum Obstacle {
+    Unreachable(String),
+    Unauthorized,
+    NotServed,
+    Forbidden(String),
+}
+
+/// Tries each kind of read that the controller will make.
+pub async fn check(connection: &Connection, reach: &Reach) -> Result<(), Problem> {
+    let rights = reach.rights();
+    let outcomes = join_all(rights.iter().map(|right| probe(&connection.client, right))).await;
+
+    let server = connection.server.clone();
+    let (mut resources, mut refusals) = (Vec::new(), Vec::new());
+    for (right, outcome) in rights.iter().zip(outcomes) {
+        match outcome {
+            Ok(()) => {}
+            Err(Obstacle::Unreachable(cause)) => return Err(Problem::NoCluster { server, cause }),
+            Err(Obstacle::Unauthorized) => return Err(Problem::Unauthorized { server }),
+            Err(Obstacle::NotServed) if right.group.is_empty() => {
+                let cause = format!("the server there does not serve {}", right.plural);
+                return Err(Problem::NoCluster { server, cause });
+            }
+            Err(Obstacle::NotServed) => resources.push(right.resource()),
+            Err(Obstacle::Forbidden(message)) => refusals.push(message),
+        }
+    }
+    if !resources.is_empty() {
+        return Err(Problem::NoCrds { resources });
+    }
+    if !refusals.is_empty() {
+        return Err(Problem::TooFewRights {
+            refusals,
+            needed: rights.iter().map(Right::to_string).collect(),
+        });
+    }
+    Ok(())
+}
+
+async fn probe(client: &Client, right: &Right<'_>) -> Result<(), Obstacle> {
+    let path = right.collection_path();
+    if right.verbs.contains(&"watch") {
+        read(client, format!("{path}?limit=1")).await?;
+        // No object has this label, so none is sent.
+        read(client, format!("{path}?watch=true&timeoutSeconds=1&labelSelector=berm.dev%2Fpreflight")).await
+    } else if right.plural == "leases" {
+        match read(client, format!("{path}/{LEASE_NAME}")).await {
+            Err(Obstacle::NotServed) => Ok(()),
+            outcome => outcome,
+        }
+    } else {
+        Ok(())
+    }
+}
+
+async fn read(client: &Client, path: String) -> Result<(), Obstacle> {
+    match tokio::time::timeout(DEADLINE, status_of(client, path)).await {
+        // A kind whose cache is still filling answers 429.
+        Ok(Ok((status, _))) if status.is_success() || status == StatusCode::TOO_MANY_REQUESTS => Ok(()),
+        Ok(Ok((StatusCode::UNAUTHORIZED, _))) => Err(Obstacle::Unauthorized),
+        Ok(Ok((StatusCode::FORBIDDEN, message))) => Err(Obstacle::Forbidden(message)),
+        Ok(Ok((StatusCode::NOT_FOUND, _))) => Err(Obstacle::NotServed),
+        Ok(Ok((_, message))) => Err(Obstacle::Unreachable(format!("it answered: {message}"))),
+        Ok(Err(error)) => Err(Obstacle::Unreachable(error.root_cause().to_string())),
+        Err(_) => Err(Obstacle::Unreachable(format!("no answer within {DEADLINE:?}"))),
+    }
+}
+
+/// The status of a GET and, unless it succeeded, the server's explanation.
+async fn status_of(client: &Client, path: String) -> anyhow::Result<(StatusCode, String)> {
+    let response = client.send(http::Request::get(path).body(Body::empty())?).await?;
+    let status = response.status();
+    if status.is_success() {
+        return Ok((status, String::new()));
+    }
+    let body = response.into_body().collect_bytes().await?;
+    let message = serde_json::from_slice::<Status>(&body).map(|status| status.message).unwrap_or_default();
+    Ok((status, if message.is_empty() { status.to_string() } else { message }))
+}

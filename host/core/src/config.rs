@@ -1,0 +1,42 @@
+use std::hash::{Hash, Hasher};
+use std::time::Duration;
+
+/// What an operator can set about the core.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    /// The most that a scale policy may ask for, unless the pool's spec or annotation says more.
+    pub max_pool_size: u32,
+    /// Destructive verdicts a second that each policy may have carried out, after a short burst.
+    pub destructive_verdict_rate: f64,
+    /// How long a pool member may take to turn Ready, unless its pool says otherwise.
+    pub grace_period: Duration,
+    /// How long a new claim waits for a member that has no address yet, before it starts cold.
+    pub candidate_grace_period: Duration,
+    /// Whether pool members tell the cluster autoscaler that they are safe to evict.
+    pub pool_eviction: bool,
+    /// Whether to serve templates, pools and claims as well as Sandboxes.
+    pub extensions: bool,
+    /// The core's only randomness. It must differ between runs, since it names pool members.
+    pub seed: u64,
+}
+
+impl Default for Config {
+    fn default() -> Config {
+        Config {
+            max_pool_size: 1000,
+            destructive_verdict_rate: 2.0,
+            grace_period: Duration::from_secs(300),
+            candidate_grace_period: Duration::from_secs(2),
+            pool_eviction: true,
+            extensions: true,
+            seed: 0,
+        }
+    }
+}
+
+/// The settings of one controller never change, so the seed is enough to tell two apart.
+impl Hash for Config {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.seed.hash(state);
+    }
+}
