@@ -1,1 +1,64 @@
-fn main() {}
+//! The `berm` binary: arguments, wiring and output.
+
+mod args;
+mod controller;
+mod endpoints;
+mod local;
+mod logging;
+mod signals;
+mod values;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use berm_cluster::Connection;
+use clap::Parser;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::args::{Command, RunArgs};
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Run(args) => until_signalled(|stop| run(args, stop)),
+        Command::Local(args) => until_signalled(|stop| local::run(args, stop)),
+        Command::Crds => print_crds(),
+        Command::CompilePlugin => berm_policy::compile_child(),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Runs a long-lived command, which must end once its token is cancelled.
+fn until_signalled<F: Future<Output = Result<()>>>(
+    command: impl FnOnce(CancellationToken) -> F,
+) -> Result<()> {
+    logging::start();
+    let runtime = tokio::runtime::Runtime::new().context("cannot start the async runtime")?;
+    let outcome = runtime.block_on(async { command(signals::stop_token()?).await });
+    // A plain drop would wait for blocking work, such as a name lookup that hangs.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn run(args: RunArgs, stop: CancellationToken) -> Result<()> {
+    controller::run(Connection::from_environment().await?, args, watch::Sender::new(false), stop).await
+}
+
+fn print_crds() -> Result<()> {
+    print(&serde_saphyr::to_string_multiple(&berm_cluster::crds())?)
+}
+
+/// Unlike `print!`, it does not panic when the reader has had enough, as `head` soon has.
+fn print(text: &str) -> Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot write to standard output"),
+    }
+}

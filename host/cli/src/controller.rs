@@ -1,0 +1,147 @@
+//! Starts the parts of the controller in order, and stops them in order.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use anyhow::{Context, Error, Result, anyhow};
+use berm_cluster::leader::Election;
+use berm_cluster::policies::{self, Progress};
+use berm_cluster::preflight::{self, Reach};
+use berm_cluster::{Connection, ControlLoop, Metrics};
+use berm_policy::{Compiler, Host, Limits};
+use prometheus_client::registry::Registry;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use crate::args::RunArgs;
+use crate::endpoints;
+
+/// Long enough for ordinary plugins. One that is slow to compile must not hold up every sandbox.
+const LOAD_PATIENCE: Duration = Duration::from_secs(3);
+/// With the release of the lease, well inside a pod's default grace period of 30 seconds.
+const STOP_PATIENCE: Duration = Duration::from_secs(10);
+
+/// Runs until `stop`. `ready` turns true once the controller works, or stands by to.
+pub async fn run(
+    connection: Connection,
+    args: RunArgs,
+    ready: watch::Sender<bool>,
+    stop: CancellationToken,
+) -> Result<()> {
+    let reach = args.reach(connection.client.default_namespace());
+    let started = stop.run_until_cancelled(start(&connection, &args, &reach, ready)).await;
+    let Some((control_loop, mut policies)) = started.transpose()? else { return Ok(()) };
+
+    let Some(namespace) = &reach.lease_namespace else { return lead(control_loop, policies, &stop).await };
+    let mut election = Election::new(connection.client, namespace);
+    // A standby counts as ready, or a rolling update would never retire the old leader.
+    let standing_by = || {
+        control_loop.working.send_replace(true);
+    };
+    let won = tokio::select! {
+        won = stop.run_until_cancelled(election.win(standing_by)) => won.transpose()?.is_some(),
+        error = policies.failed() => return Err(error),
+    };
+    let outcome = if won {
+        tokio::select! {
+            biased;
+            lost = election.hold() => return Err(lost),
+            outcome = lead(control_loop, policies, &stop) => outcome,
+        }
+    } else {
+        Ok(())
+    };
+    // Even without a win: the stop may have cut short a write that took the lease.
+    election.release().await;
+    outcome
+}
+
+/// Everything that a standby does too. Nothing here writes.
+async fn start(
+    connection: &Connection,
+    args: &RunArgs,
+    reach: &Reach,
+    ready: watch::Sender<bool>,
+) -> Result<(ControlLoop, Policies)> {
+    preflight::check(connection, reach).await?;
+    tracing::info!(
+        version = %env!("CARGO_PKG_VERSION"),
+        server = %connection.server,
+        namespace = %reach.namespace.as_deref().unwrap_or("(all)"),
+        policy_namespace = %reach.policy_namespace,
+        "Starting"
+    );
+
+    let mut registry = Registry::default();
+    let metrics = Metrics::register(&mut registry);
+    let (scrape, probes) = (endpoints::metrics(registry), endpoints::health_probes(ready.subscribe()));
+    endpoints::serve("metrics", scrape, &args.metrics_bind_address, "--metrics-bind-address").await?;
+    endpoints::serve("health probes", probes, &args.health_probe_bind_address, "--health-probe-bind-address")
+        .await?;
+
+    let compiler = Compiler::child_of_current_exe()?;
+    let host = Host::start(Limits::default(), compiler).await.context("cannot start the plugin host")?;
+    let policies = Policies::load(connection, &reach.policy_namespace, &host).await?;
+    let control_loop = ControlLoop {
+        client: connection.client.clone(),
+        namespace: reach.namespace.clone(),
+        config: args.tuning.config(fastrand::u64(..)),
+        host,
+        metrics,
+        working: ready,
+    };
+    Ok((control_loop, policies))
+}
+
+/// Everything that writes. Dropping the future stops the writes.
+async fn lead(control_loop: ControlLoop, mut policies: Policies, stop: &CancellationToken) -> Result<()> {
+    let stop = stop.child_token();
+    let _stop_on_drop = stop.clone().drop_guard();
+    policies.leading.send_replace(true);
+    let mut working = pin!(control_loop.run(stop.clone()));
+    tokio::select! {
+        outcome = &mut working => return outcome,
+        error = policies.failed() => return Err(error),
+        () = stop.cancelled() => {}
+    }
+    policies.task.shutdown().await;
+    timeout(STOP_PATIENCE, working).await.unwrap_or_else(|_| {
+        tracing::warn!("stopping with requests still unanswered after {STOP_PATIENCE:?}");
+        Ok(())
+    })
+}
+
+/// The task that follows the policy ConfigMaps. It ends when this is dropped.
+struct Policies {
+    task: JoinSet<Result<()>>,
+    leading: watch::Sender<bool>,
+}
+
+impl Policies {
+    /// Returns once the host's answers may be acted on.
+    async fn load(connection: &Connection, namespace: &str, host: &Host) -> Result<Policies> {
+        let (leading, is_leading) = watch::channel(false);
+        let (report, mut progress) = watch::channel(Progress::default());
+        let follow =
+            policies::run(connection.client.clone(), namespace.into(), host.clone(), is_leading, report);
+        let mut policies = Policies { task: JoinSet::from_iter([follow]), leading };
+
+        if progress.wait_for(|reached| *reached >= Progress::Loading).await.is_err() {
+            return Err(policies.failed().await);
+        }
+        if timeout(LOAD_PATIENCE, progress.wait_for(|reached| *reached == Progress::Loaded)).await.is_err() {
+            tracing::info!("Going on while some policies are still loading");
+        }
+        Ok(policies)
+    }
+
+    async fn failed(&mut self) -> Error {
+        match self.task.join_next().await {
+            Some(Ok(Err(error))) => error,
+            Some(Err(panic)) => Error::new(panic).context("stopped following the policies"),
+            Some(Ok(Ok(()))) | None => anyhow!("stopped following the policies"),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! `berm local`: a control plane, a simulated node and the controller, which all end together.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use berm_cluster::Connection;
+use berm_local::{ControlPlane, Options, node};
+use k8s_openapi::api::core::v1::Namespace;
+use kube::Api;
+use kube::api::{ObjectMeta, PostParams};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::args::{LocalArgs, RunArgs};
+use crate::controller;
+use crate::values::BindAddress;
+
+const POLICY_NAMESPACE: &str = "berm-system";
+/// The controller's name in the audit log.
+const USER: &str = "berm";
+
+pub async fn run(args: LocalArgs, stop: CancellationToken) -> Result<()> {
+    tracing::info!("Starting a local control plane");
+    let options = Options { crds: berm_cluster::crds(), ..Options::default() };
+    let Some(plane) = stop.run_until_cancelled(ControlPlane::start(options)).await.transpose()? else {
+        return Ok(());
+    };
+    let outcome = tokio::select! {
+        biased;
+        // The cluster goes too, so the controller has nothing to finish.
+        () = stop.cancelled() => Ok(()),
+        error = plane.exited() => Err(error),
+        outcome = serve(&plane, args, &stop) => outcome,
+    };
+    plane.stop().await;
+    outcome
+}
+
+async fn serve(plane: &ControlPlane, args: LocalArgs, stop: &CancellationToken) -> Result<()> {
+    let metadata = ObjectMeta { name: Some(POLICY_NAMESPACE.into()), ..ObjectMeta::default() };
+    let namespace = Namespace { metadata, ..Namespace::default() };
+    let created = Api::all(plane.client()).create(&PostParams::default(), &namespace).await;
+    created.with_context(|| format!("cannot create the namespace {POLICY_NAMESPACE}"))?;
+
+    let args = RunArgs {
+        namespace: None,
+        policy_namespace: Some(POLICY_NAMESPACE.into()),
+        leader_elect: false,
+        leader_election_namespace: None,
+        metrics_bind_address: args.metrics_bind_address,
+        health_probe_bind_address: BindAddress::Off,
+        tuning: args.tuning,
+    };
+    let connection = Connection::from_kubeconfig(&plane.kubeconfig_for(USER)?).await?;
+    let node = node::run(plane.client_for(node::USER).await?);
+    let (ready, mut is_ready) = watch::channel(false);
+    let announce = async {
+        if is_ready.wait_for(|ready| *ready).await.is_ok() {
+            crate::print(&instructions(plane))?;
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        outcome = controller::run(connection, args, ready, stop.clone()) => outcome,
+        outcome = node => outcome.and(Err(anyhow!("the simulated node stopped"))),
+        outcome = announce => outcome,
+    }
+}
+
+fn instructions(plane: &ControlPlane) -> String {
+    format!(
+        "Berm is running on a local control plane. To use it from another terminal:\n\n\
+         export KUBECONFIG={}\n\n\
+         kubectl: {}\n\
+         Audit log: {}\n\
+         Policies go in the namespace {POLICY_NAMESPACE}. Ctrl-C stops and removes everything.\n",
+        for_a_shell(plane.kubeconfig()),
+        plane.kubectl().display(),
+        plane.audit_log().display(),
+    )
+}
+
+fn for_a_shell(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
+        text.into_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_shell_reads_back_the_path_that_was_printed() {
+        for path in ["/tmp/berm-local-x1/kubeconfig", "/tmp/my files/it's $HOME"] {
+            let script = format!("export KUBECONFIG={}; printenv KUBECONFIG", for_a_shell(Path::new(path)));
+            let output = Command::new("/bin/sh").args(["-c", &script]).output().unwrap();
+            assert_eq!(String::from_utf8_lossy(&output.stdout).trim_end(), path);
+        }
+    }
+}
