@@ -9,7 +9,7 @@ use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use http::StatusCode;
-use http::header::{ACCEPT, CONTENT_TYPE};
+use http::header::{ACCEPT, CONTENT_TYPE, TRANSFER_ENCODING};
 use kube::Client;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -106,7 +106,9 @@ impl Relay {
     }
 
     async fn try_forward(&self, call: &Call, request: Outgoing) -> Result<Response> {
-        let (head, body) = self.upstream.send(request).await?.into_parts();
+        let (mut head, body) = self.upstream.send(request).await?.into_parts();
+        // The body is framed anew, and hyper hangs up on a reply that is chunked and has a length.
+        head.headers.remove(TRANSFER_ENCODING);
         let body = if call.verb == "watch" && head.status.is_success() {
             Body::from_stream(self.watches.open(&call.resource, body))
         } else {

@@ -90,3 +90,11 @@ async fn a_watch_lags_replays_and_expires() -> Result<()> {
     assert!(error.contains("too old resource version"), "{error}");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_reply_so_long_that_it_is_chunked_passes() -> Result<()> {
+    let (_proxy, direct, proxied) = set_up().await?;
+    let long = object(CONFIG_MAP, "long").with(json!({"data": {"text": "x".repeat(100_000)}}));
+    assert_eq!(proxied.create(long).await?, direct.get(CONFIG_MAP, "long").await?);
+    Ok(())
+}
