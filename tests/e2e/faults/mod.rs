@@ -13,4 +13,5 @@ mod g8_leadership;
 mod g8_quiet_at_rest;
 mod g8_takeover;
 mod invariants;
+mod invariants_tests;
 mod rig;

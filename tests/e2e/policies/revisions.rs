@@ -18,7 +18,7 @@ async fn a_bad_policy_is_rejected_with_its_cause_and_has_no_effect() -> Result<(
         (policy("setting", "snapshot", "plugin: builtin:settle\nsettings: {minReady: soon}"), &["minReady"]),
         (policy("hook", "resize", "plugin: builtin:fixed"), &["resize"]),
         (policy("absent", "scale", "plugin: absent.wasm"), &["absent.wasm"]),
-        (compiled("garbage", "scale", b"plain text"), &["component"]),
+        (compiled("garbage", "scale", b"plain text"), &["WebAssembly"]),
         (compiled("misplaced", "snapshot", HEADROOM), &["snapshot"]),
     ];
     for (manifest, cause) in cases {
