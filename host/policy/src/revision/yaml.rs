@@ -93,13 +93,13 @@ impl Node {
         matches!(self, Node::Scalar(Value::Null))
     }
 
-    /// A key without a value is left out, as everywhere in `policy.yaml`.
+    /// A key without a value stays, as null: only the plugin can tell whether it is misspelt.
     pub fn to_json(&self) -> Value {
         match self {
             Node::Scalar(value) => value.clone(),
             Node::List(items) => items.iter().map(|item| item.value.to_json()).collect(),
             Node::Map(entries) => {
-                let mut entries: Vec<_> = entries.iter().filter(|(_, node)| !node.value.is_null()).collect();
+                let mut entries: Vec<_> = entries.iter().collect();
                 entries.sort_by_key(|(key, _)| &key.value);
                 entries.into_iter().map(|(key, node)| (key.value.clone(), node.value.to_json())).collect()
             }

@@ -65,6 +65,16 @@ async fn a_misspelt_rule_is_rejected_with_its_line() {
 }
 
 #[tokio::test]
+async fn a_setting_without_a_value_is_absent_unless_it_is_unknown() {
+    let tenant = Tenant::new().await;
+    let revision =
+        |key| tenant.revision(Hook::Scale, &format!("plugin: builtin:fixed\nsettings:\n  {key}:"), &[]);
+    tenant.load("empty", &revision("maxBatch")).await.unwrap();
+    let rejection = tenant.load("typo", &revision("maxBach")).await.err().unwrap();
+    assert_mentions(rejection, "policy.yaml line 3: settings.maxBach: unknown key");
+}
+
+#[tokio::test]
 async fn settle_holds_readiness_that_the_default_accepts() {
     let tenant = Tenant::new().await;
     let answer = tenant.ask(tenant.question(ready_for(2))).await;

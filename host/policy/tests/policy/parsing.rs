@@ -29,7 +29,7 @@ fn spelling_does_not_change_the_revision() {
         format!("{}{CLEAN}", "# a long preamble\n".repeat(200)),
         CLEAN.replace("priority: 10", "priority: \"10\""),
         CLEAN.replace("[a, b]", "[b, a, b]"),
-        CLEAN.replace("{maxBatch: 2, other: x}", "\n  other: x\n  unset:\n  maxBatch: 2"),
+        CLEAN.replace("{maxBatch: 2, other: x}", "\n  other: x\n  maxBatch: 2"),
         CLEAN.replace("match:", "mode:\nonFailure:\nmatch:\n  matchExpressions:"),
         format!("mode: enforce\nonFailure: hold\n{CLEAN}"),
     ] {
