@@ -66,7 +66,9 @@ pub struct LocalArgs {
 }
 
 #[derive(Debug, Args)]
-#[command(mut_arg("extensions", on_by_default), mut_arg("enable_warm_pool_eviction", on_by_default))]
+#[command(mut_arg("extensions", on_by_default))]
+#[expect(clippy::duplicated_attributes, reason = "the two differ in the flag that they name")]
+#[command(mut_arg("enable_warm_pool_eviction", on_by_default))]
 pub struct Tuning {
     /// Serve templates, pools and claims as well as Sandboxes
     #[arg(long)]
