@@ -1,10 +1,37 @@
 //! Every choice Berm makes, as a pure state machine.
+//!
+//! [`Controller::handle`] takes an [`Event`] and the time, and returns [`Request`]s. Nothing here
+//! does I/O, reads a clock or draws a random number, so a simulator can drive the code that ships.
 
+mod agenda;
+pub mod api;
+mod backoff;
+mod cache;
 mod config;
+mod controller;
+mod digest;
+mod guard;
+mod history;
 pub mod hook;
+mod inquiry;
+pub mod keys;
+mod lanes;
+mod ledger;
+mod memory;
+mod outbox;
+mod plan;
+pub mod progress;
+pub mod report;
+mod secure;
+mod step;
 mod time;
+pub mod view;
 
 pub use config::Config;
+pub use controller::{Controller, Event, Request};
+pub use digest::{Digest, name_hash};
+pub use inquiry::Ticket;
+pub use step::{Step, Steps};
 pub use time::Time;
 
 /// Short strings live inline and long ones are shared, so views are cheap to clone.

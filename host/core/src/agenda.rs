@@ -1,0 +1,56 @@
+//! Which objects to plan, and when.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::Time;
+use crate::view::Ref;
+
+#[derive(Clone, Debug, Default, Hash)]
+pub(crate) struct Agenda {
+    /// Ordered by kind, so claims are planned first.
+    due: BTreeSet<Ref>,
+    timers: BTreeSet<(Time, Ref)>,
+    timer_of: BTreeMap<Ref, Time>,
+    /// By target: the actors that wait for another's write to it to settle.
+    waiters: BTreeMap<Ref, BTreeSet<Ref>>,
+}
+
+impl Agenda {
+    pub fn wake(&mut self, actor: Ref) {
+        self.due.insert(actor);
+    }
+
+    /// Replaces the actor's one timer.
+    pub fn set_timer(&mut self, actor: &Ref, at: Option<Time>) {
+        if let Some(old) = self.timer_of.remove(actor) {
+            self.timers.remove(&(old, actor.clone()));
+        }
+        if let Some(at) = at {
+            self.timer_of.insert(actor.clone(), at);
+            self.timers.insert((at, actor.clone()));
+        }
+    }
+
+    pub fn wait_for(&mut self, target: Ref, actor: Ref) {
+        self.waiters.entry(target).or_default().insert(actor);
+    }
+
+    pub fn release(&mut self, target: &Ref) {
+        self.due.extend(self.waiters.remove(target).into_iter().flatten());
+    }
+
+    pub fn ring(&mut self, now: Time) {
+        while let Some((_, actor)) = self.timers.first().filter(|(at, _)| *at <= now).cloned() {
+            self.set_timer(&actor, None);
+            self.wake(actor);
+        }
+    }
+
+    pub fn pop(&mut self) -> Option<Ref> {
+        self.due.pop_first()
+    }
+
+    pub fn next_wake(&self) -> Option<Time> {
+        self.timers.first().map(|(at, _)| *at)
+    }
+}

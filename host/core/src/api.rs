@@ -1,0 +1,155 @@
+//! Requests to the API server, as values, and the ways in which they end.
+//!
+//! No write can be expressed without the UID of the object that it is meant for (G4).
+
+use std::collections::BTreeMap;
+
+use crate::report::Report;
+use crate::view::{
+    Blueprint, ClaimStatus, Json, Object, Owner, PoolStatus, Ref, SandboxStatus, Stamp, Uid, Version,
+};
+use crate::{Labels, Step, Text};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Call {
+    pub target: Ref,
+    pub verb: Verb,
+    /// The object whose plan asked for it.
+    pub actor: Ref,
+    pub step: Step,
+    /// What there is to tell once it is done.
+    pub(crate) reports: Vec<Report>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Verb {
+    /// A consistent read, which bypasses every cache.
+    Read,
+    Create(Draft),
+    Edit(Stamp, Edit),
+    SetStatus(Stamp, Status),
+    Delete(Uid, Option<Version>),
+}
+
+impl Verb {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Verb::Read => "read",
+            Verb::Create(_) => "create",
+            Verb::Edit(..) => "edit",
+            Verb::SetStatus(..) => "set-status",
+            Verb::Delete(..) => "delete",
+        }
+    }
+
+    /// The state that an edit or a status write replaces.
+    pub(crate) fn replaces(&self) -> Option<&Stamp> {
+        match self {
+            Verb::Edit(stamp, _) | Verb::SetStatus(stamp, _) => Some(stamp),
+            Verb::Read | Verb::Create(_) | Verb::Delete(..) => None,
+        }
+    }
+}
+
+/// An object to create.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Draft {
+    pub owner: Owner,
+    pub labels: Labels,
+    pub annotations: Labels,
+    pub spec: DraftSpec,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum DraftSpec {
+    Pod(Json),
+    Sandbox(Blueprint),
+}
+
+/// Changes to metadata. Whatever it does not name stays as it is.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Edit {
+    /// Replaces all owners.
+    pub owner: Option<Owner>,
+    pub labels: Changes,
+    pub annotations: Changes,
+    /// Those of a Sandbox's pod template.
+    pub pod_labels: Changes,
+    pub pod_annotations: Changes,
+}
+
+impl Edit {
+    pub fn is_empty(&self) -> bool {
+        *self == Edit::default()
+    }
+}
+
+/// Keys to set, or with `None` to remove.
+pub type Changes = BTreeMap<Text, Option<Text>>;
+
+/// What turns `from` into `to`.
+pub(crate) fn changes(from: &Labels, to: &Labels) -> Changes {
+    let removed = from.keys().filter(|key| !to.contains_key(*key)).map(|key| (key.clone(), None));
+    let set = to.iter().filter(|(key, value)| from.get(*key) != Some(value));
+    removed.chain(set.map(|(key, value)| (key.clone(), Some(value.clone())))).collect()
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Status {
+    Sandbox(SandboxStatus),
+    Pool(PoolStatus),
+    Claim(ClaimStatus),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Outcome {
+    /// It took effect. Only a delete comes without a sighting.
+    Done(Option<Sighting>),
+    /// The target is not as the call assumed: changed, gone, or already there.
+    Conflict,
+    /// It did not take effect, and never will.
+    Refused(Refusal),
+    /// It may have taken effect, or may do so later. The text says what went wrong.
+    Unknown(Text),
+}
+
+impl Outcome {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Outcome::Done(_) => "done",
+            Outcome::Conflict => "conflict",
+            Outcome::Refused(_) => "refused",
+            Outcome::Unknown(_) => "unknown",
+        }
+    }
+}
+
+/// What the API server held in one place, at one version of its kind.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Sighting {
+    pub as_of: Version,
+    pub object: Option<Object>,
+}
+
+impl From<Object> for Sighting {
+    fn from(object: Object) -> Sighting {
+        Sighting { as_of: object.meta().version, object: Some(object) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Refusal {
+    pub grounds: Grounds,
+    /// The API server's words, as one line of plain text.
+    pub message: Text,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Grounds {
+    /// The same request can never succeed.
+    Invalid,
+    Quota,
+    /// The server is busy, and has nothing against the request.
+    Throttled,
+    Other,
+}

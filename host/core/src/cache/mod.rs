@@ -1,0 +1,92 @@
+//! All that the core knows of the cluster.
+
+mod store;
+
+use std::sync::Arc;
+
+use store::Store;
+pub(crate) use store::{Change, is_watched};
+
+use crate::api::Sighting;
+use crate::view::{Claim, Key, Kind, Meta, Object, Pod, Pool, Ref, Sandbox, Uid, Version, View};
+
+#[derive(Clone, Debug, Default, Hash)]
+pub struct Cache {
+    stores: [Store; Kind::ALL.len()],
+}
+
+impl Cache {
+    pub fn get<T: View>(&self, key: &Key) -> Option<&Arc<T>> {
+        self.store(T::KIND).get(key).and_then(T::unwrap)
+    }
+
+    pub fn object(&self, place: &Ref) -> Option<&Object> {
+        self.store(place.kind).get(&place.key)
+    }
+
+    pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Object> {
+        self.store(kind).all()
+    }
+
+    /// The controller of `child`, if it is a `T` and still the same one.
+    pub(crate) fn controller<T: View>(&self, child: &Meta) -> Option<&Arc<T>> {
+        let owner = child.controller_of(T::KIND)?;
+        self.get::<T>(&child.key.sibling(&owner.name)).filter(|view| view.meta().uid == owner.uid)
+    }
+
+    pub(crate) fn sandboxes_of(&self, owner: &Meta) -> impl Iterator<Item = &Arc<Sandbox>> + use<'_> {
+        self.children(owner.key.sibling(&owner.uid.0))
+    }
+
+    pub(crate) fn pod_of(&self, sandbox: &Sandbox) -> Option<&Pod> {
+        self.get::<Pod>(&sandbox.meta.key)
+            .map(AsRef::as_ref)
+            .filter(|pod| pod.meta.is_controlled_by(&sandbox.meta))
+    }
+
+    /// The pod of a Sandbox that says Ready, if the pod bears that out.
+    pub(crate) fn serving_pod(&self, sandbox: &Sandbox) -> Option<&Pod> {
+        let is_ready = sandbox.status.conditions.is_ready() && !sandbox.suspended;
+        self.pod_of(sandbox).filter(|pod| is_ready && pod.is_healthy() && pod.ips == sandbox.status.pod_ips)
+    }
+
+    pub(crate) fn claims_on(&self, pool: &Key) -> impl Iterator<Item = &Arc<Claim>> + use<'_> {
+        self.children(pool.clone())
+    }
+
+    pub(crate) fn pools_of(&self, template: &Key) -> impl Iterator<Item = &Arc<Pool>> + use<'_> {
+        self.children(template.clone())
+    }
+
+    pub(crate) fn is_listed(&self, kind: Kind) -> bool {
+        self.store(kind).is_listed()
+    }
+
+    pub(crate) fn merge_list(&mut self, kind: Kind, as_of: Version, objects: Vec<Object>) -> Vec<Change> {
+        self.stores[kind as usize].merge_list(as_of, objects)
+    }
+
+    pub(crate) fn merge_event(&mut self, place: Ref, sighting: Sighting) -> Option<Change> {
+        self.stores[place.kind as usize].merge_event(place.key, sighting)
+    }
+
+    pub(crate) fn merge_reply(&mut self, place: Ref, sighting: Sighting) -> Option<Change> {
+        self.stores[place.kind as usize].merge_reply(place.key, sighting)
+    }
+
+    pub(crate) fn advance(&mut self, kind: Kind, to: Version) {
+        self.stores[kind as usize].advance(to);
+    }
+
+    pub(crate) fn mark_deleted(&mut self, place: &Ref, uid: &Uid) -> Option<Change> {
+        self.stores[place.kind as usize].mark_deleted(&place.key, uid)
+    }
+
+    fn children<T: View + 'static>(&self, parent: Key) -> impl Iterator<Item = &Arc<T>> {
+        self.store(T::KIND).children(parent).filter_map(T::unwrap)
+    }
+
+    fn store(&self, kind: Kind) -> &Store {
+        &self.stores[kind as usize]
+    }
+}

@@ -1,0 +1,241 @@
+//! The objects of one kind, merged from a watch and from replies. It never steps back.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::Text;
+use crate::api::Sighting;
+use crate::keys::label;
+use crate::view::{Key, Object, Uid, Version};
+
+#[derive(Clone, Debug, Default, Hash)]
+pub(super) struct Store {
+    entries: BTreeMap<Key, Entry>,
+    /// How far the watch has come. None until the first list.
+    watched: Option<Version>,
+    /// Absences that a reply told of and the watch has yet to reach.
+    tombstones: BTreeSet<(Version, Key)>,
+    /// Names, under the key that [`parent`] gives.
+    children: BTreeMap<Key, BTreeSet<Text>>,
+}
+
+#[derive(Clone, Debug, Hash)]
+struct Entry {
+    as_of: Version,
+    object: Option<Object>,
+    /// An object that Berm deleted here. Every later view of it counts as terminating.
+    deleted: Option<Uid>,
+}
+
+/// What an entry held before and after a merge.
+pub(crate) struct Change {
+    pub old: Option<Object>,
+    pub new: Option<Object>,
+}
+
+impl Store {
+    pub fn is_listed(&self) -> bool {
+        self.watched.is_some()
+    }
+
+    pub fn get(&self, key: &Key) -> Option<&Object> {
+        self.entries.get(key)?.object.as_ref()
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Object> {
+        self.entries.values().filter_map(|entry| entry.object.as_ref())
+    }
+
+    pub fn children(&self, parent: Key) -> impl Iterator<Item = &Object> {
+        let names = self.children.get(&parent).into_iter().flatten();
+        names.filter_map(move |name| self.get(&parent.sibling(name)))
+    }
+
+    pub fn merge_list(&mut self, as_of: Version, objects: Vec<Object>) -> Vec<Change> {
+        let mut listed: BTreeMap<_, _> = self.entries.keys().map(|key| (key.clone(), None)).collect();
+        listed.extend(objects.into_iter().map(|object| (object.meta().key.clone(), Some(object))));
+        let changes =
+            listed.into_iter().filter_map(|(key, object)| self.merge(key, Sighting { as_of, object }));
+        let changes = changes.collect();
+        self.advance(as_of);
+        changes
+    }
+
+    pub fn merge_event(&mut self, key: Key, sighting: Sighting) -> Option<Change> {
+        let as_of = sighting.as_of;
+        let change = self.merge(key, sighting);
+        self.advance(as_of);
+        change
+    }
+
+    pub fn merge_reply(&mut self, key: Key, sighting: Sighting) -> Option<Change> {
+        // The watch has told all there is to know up to here, deletions included.
+        let overtaken = self.watched >= Some(sighting.as_of);
+        if overtaken && sighting.object.as_ref().or(self.get(&key)).is_none_or(is_watched) {
+            return None;
+        }
+        self.merge(key, sighting)
+    }
+
+    pub fn mark_deleted(&mut self, key: &Key, uid: &Uid) -> Option<Change> {
+        let entry = self.entries.get_mut(key)?;
+        let object = entry.object.as_mut().filter(|object| object.meta().uid == *uid)?;
+        let old = object.clone();
+        object.meta_mut().terminating = true;
+        entry.deleted = Some(uid.clone());
+        Some(Change { old: Some(old), new: Some(object.clone()) })
+    }
+
+    fn merge(&mut self, key: Key, Sighting { as_of, mut object }: Sighting) -> Option<Change> {
+        let known = self.entries.get(&key);
+        if known.is_some_and(|known| known.as_of > as_of) {
+            return None;
+        }
+        let old = known.and_then(|known| known.object.clone());
+        let deleted = known.and_then(|known| known.deleted.clone());
+        let deleted = deleted.filter(|uid| object.as_ref().is_some_and(|object| object.meta().uid == *uid));
+        match &mut object {
+            Some(object) if deleted.is_some() => object.meta_mut().terminating = true,
+            Some(_) => {}
+            None => drop(self.tombstones.insert((as_of, key.clone()))),
+        }
+        self.reindex(&key, old.as_ref().and_then(parent), object.as_ref().and_then(parent));
+        self.entries.insert(key, Entry { as_of, object: object.clone(), deleted });
+        let version = |object: &Option<Object>| object.as_ref().map(|object| object.meta().version);
+        (version(&old) != version(&object)).then_some(Change { old, new: object })
+    }
+
+    fn reindex(&mut self, key: &Key, from: Option<Key>, to: Option<Key>) {
+        if from == to {
+            return;
+        }
+        if let Some(from) = from
+            && let Some(names) = self.children.get_mut(&from)
+        {
+            names.remove(&key.name);
+            if names.is_empty() {
+                self.children.remove(&from);
+            }
+        }
+        if let Some(to) = to {
+            self.children.entry(to).or_default().insert(key.name.clone());
+        }
+    }
+
+    pub fn advance(&mut self, to: Version) {
+        self.watched = self.watched.max(Some(to));
+        while self.tombstones.first().is_some_and(|(as_of, _)| *as_of <= to) {
+            if let Some((as_of, key)) = self.tombstones.pop_first()
+                && self.entries.get(&key).is_some_and(|entry| entry.object.is_none() && entry.as_of == as_of)
+            {
+                self.entries.remove(&key);
+            }
+        }
+    }
+}
+
+/// Only pods with the name hash are watched. Any other is known from reads alone.
+pub(crate) fn is_watched(object: &Object) -> bool {
+    !matches!(object, Object::Pod(pod) if pod.meta.label(label::NAME_HASH).is_none())
+}
+
+/// A Sandbox is found by its controller's UID, a claim by its pool, and a pool by its template.
+fn parent(object: &Object) -> Option<Key> {
+    let name = match object {
+        Object::Sandbox(sandbox) => &sandbox.meta.controller.as_ref()?.uid.0,
+        Object::Claim(claim) => &claim.pool,
+        Object::Pool(pool) => &pool.template,
+        Object::Pod(_) | Object::Template(_) => return None,
+    };
+    Some(object.meta().key.sibling(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::view::{Meta, Pod, Sandbox};
+
+    fn key() -> Key {
+        Key { namespace: "default".into(), name: "a".into() }
+    }
+
+    fn meta(uid: &str, version: u64) -> Meta {
+        Meta { key: key(), uid: Uid(uid.into()), version: Version(version), ..Meta::default() }
+    }
+
+    fn sandbox(uid: &str, version: u64) -> Sighting {
+        Object::from(Sandbox { meta: meta(uid, version), ..Sandbox::default() }).into()
+    }
+
+    fn gone(version: u64) -> Sighting {
+        Sighting { as_of: Version(version), object: None }
+    }
+
+    fn listed_at(version: u64) -> Store {
+        let mut store = Store::default();
+        store.merge_list(Version(version), Vec::new());
+        store
+    }
+
+    fn version(store: &Store) -> Option<u64> {
+        store.get(&key()).map(|object| object.meta().version.0)
+    }
+
+    #[test]
+    fn a_lagging_watch_does_not_undo_a_reply() {
+        let mut store = listed_at(1);
+        store.merge_reply(key(), sandbox("x", 5));
+        assert!(store.merge_event(key(), sandbox("x", 3)).is_none());
+        assert_eq!(version(&store), Some(5));
+    }
+
+    #[test]
+    fn a_late_reply_does_not_revive_a_deleted_object() {
+        let mut store = listed_at(1);
+        store.merge_event(key(), sandbox("x", 2));
+        store.merge_event(key(), gone(3));
+        store.merge_reply(key(), sandbox("x", 2));
+        assert_eq!(version(&store), None);
+    }
+
+    #[test]
+    fn an_absence_holds_until_the_watch_reaches_it_and_then_takes_no_room() {
+        let mut store = listed_at(1);
+        store.merge_reply(key(), gone(4));
+        store.merge_event(key(), sandbox("x", 2));
+        assert_eq!(version(&store), None);
+        store.merge_event(key(), gone(4));
+        assert!(store.entries.is_empty() && store.tombstones.is_empty());
+    }
+
+    #[test]
+    fn a_relist_removes_only_what_it_could_have_seen() {
+        let mut store = listed_at(1);
+        store.merge_reply(key(), sandbox("x", 5));
+        store.merge_list(Version(4), Vec::new());
+        assert_eq!(version(&store), Some(5));
+        store.merge_list(Version(6), Vec::new());
+        assert_eq!(version(&store), None);
+    }
+
+    #[test]
+    fn a_deleted_object_stays_terminating_but_its_namesake_does_not() {
+        let terminating = |store: &Store| store.get(&key()).unwrap().meta().terminating;
+        let mut store = listed_at(1);
+        store.merge_event(key(), sandbox("x", 2));
+        store.mark_deleted(&key(), &Uid("x".into()));
+        store.merge_event(key(), sandbox("x", 3));
+        assert!(terminating(&store));
+        store.merge_event(key(), sandbox("y", 6));
+        assert!(!terminating(&store));
+    }
+
+    #[test]
+    fn a_pod_outside_the_watch_comes_and_goes_by_reads() {
+        let mut store = listed_at(9);
+        let stranger = Object::from(Pod { meta: meta("x", 2), ..Pod::default() });
+        store.merge_reply(key(), Sighting { as_of: Version(9), object: Some(stranger) });
+        assert_eq!(version(&store), Some(2));
+        store.merge_reply(key(), gone(9));
+        assert_eq!(version(&store), None);
+    }
+}

@@ -1,0 +1,148 @@
+//! The core's one entry: events in, requests out.
+
+mod replies;
+mod wake;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::api::{Call, Outcome, Sighting};
+use crate::cache::Cache;
+use crate::hook::{Answer, Question, Scope};
+use crate::memory::Memory;
+use crate::plan::{self, Desk};
+use crate::report::Report;
+use crate::view::{Kind, Object, Ref, Version};
+use crate::{Config, Steps, Ticket, Time};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Event {
+    /// Every object of a kind, from a consistent list.
+    Listed { kind: Kind, as_of: Version, objects: Vec<Object> },
+    /// The next event of the watch that follows that list.
+    Watched(Ref, Sighting),
+    /// The watch has nothing more to tell up to this version.
+    Bookmark(Kind, Version),
+    /// Every [`Request::Call`] must get exactly one.
+    Replied(Arc<Call>, Outcome),
+    /// Every [`Request::Ask`] must get exactly one.
+    Answered(Ticket, Answer),
+    /// Some policy changed. The scopes are those of the snapshot policies other than the default.
+    PoliciesChanged { snapshot_scopes: Vec<Scope> },
+    /// Nothing but time has passed: see [`Controller::next_wake`].
+    Tick,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Request {
+    Call(Arc<Call>),
+    Ask(Ticket, Box<Question>),
+    Report(Report),
+}
+
+/// One leader's term. It writes nothing until every kind is listed.
+#[derive(Clone, Debug, Hash)]
+pub struct Controller {
+    config: Config,
+    cache: Cache,
+    memories: BTreeMap<Ref, Memory>,
+    desk: Desk,
+}
+
+impl Controller {
+    pub fn new(config: Config) -> Controller {
+        Controller { desk: Desk::new(&config), config, cache: Cache::default(), memories: BTreeMap::new() }
+    }
+
+    pub fn handle(&mut self, event: Event, now: Time) -> Vec<Request> {
+        self.handle_all([event], now)
+    }
+
+    /// Takes several events in before it plans, so that a burst plans each object once.
+    pub fn handle_all(&mut self, events: impl IntoIterator<Item = Event>, now: Time) -> Vec<Request> {
+        for event in events {
+            self.observe(event, now);
+        }
+        if !self.has_listed() {
+            return Vec::new();
+        }
+        self.desk.agenda.ring(now);
+        while let Some(actor) = self.desk.agenda.pop() {
+            self.plan(actor, now);
+        }
+        let mut requests: Vec<_> = self.desk.ledger.dispatch(now).into_iter().map(Request::Call).collect();
+        requests.extend(self.desk.outbox.drain(self.desk.ledger.is_calm(), now));
+        requests
+    }
+
+    /// When to send [`Event::Tick`], if no other event comes first.
+    pub fn next_wake(&self) -> Option<Time> {
+        let Desk { agenda, ledger, outbox, .. } = &self.desk;
+        [agenda.next_wake(), ledger.next_wake(), outbox.next_wake()].into_iter().flatten().min()
+    }
+
+    /// The kinds that must be listed and watched.
+    pub fn kinds(&self) -> impl Iterator<Item = Kind> + use<> {
+        let extensions = self.config.extensions;
+        Kind::ALL.into_iter().filter(move |kind| extensions || !kind.is_extension())
+    }
+
+    pub fn has_listed(&self) -> bool {
+        self.kinds().all(|kind| self.cache.is_listed(kind))
+    }
+
+    pub fn objects(&self, kind: Kind) -> impl Iterator<Item = &Object> {
+        self.cache.all(kind)
+    }
+
+    /// How many calls are decided on and not yet settled.
+    pub fn open_calls(&self) -> usize {
+        self.desk.ledger.len()
+    }
+
+    /// The steps taken since this was last called.
+    pub fn take_steps(&mut self) -> Steps {
+        std::mem::take(&mut self.desk.steps)
+    }
+
+    fn observe(&mut self, event: Event, now: Time) {
+        match event {
+            Event::Listed { kind, as_of, objects } => {
+                for change in self.cache.merge_list(kind, as_of, objects) {
+                    self.changed(change);
+                }
+            }
+            Event::Watched(place, sighting) => {
+                if let Some(change) = self.cache.merge_event(place, sighting) {
+                    self.changed(change);
+                }
+            }
+            Event::Bookmark(kind, version) => self.cache.advance(kind, version),
+            Event::Replied(call, outcome) => self.replied(&call, outcome, now),
+            Event::Answered(ticket, answer) => self.answered(ticket, answer, now),
+            Event::PoliciesChanged { snapshot_scopes } => {
+                self.desk.snapshot_scopes = snapshot_scopes;
+                self.desk.policy_epoch += 1;
+                for (actor, _) in self.memories.iter().filter(|(_, memory)| !memory.inquiries.is_empty()) {
+                    self.desk.agenda.wake(actor.clone());
+                }
+            }
+            Event::Tick => {}
+        }
+    }
+
+    fn plan(&mut self, actor: Ref, now: Time) {
+        let Some(object) = self.cache.object(&actor).filter(|object| !object.meta().terminating) else {
+            self.desk.withdraw_all(&actor);
+            self.desk.agenda.set_timer(&actor, None);
+            self.memories.remove(&actor);
+            return;
+        };
+        let meta = object.meta();
+        let memory = self.memories.entry(actor).or_insert_with(|| Memory::new(meta, now));
+        if memory.uid != meta.uid {
+            *memory = Memory::new(meta, now);
+        }
+        plan::run(object, &self.cache, &self.config, &mut self.desk, memory, now);
+    }
+}

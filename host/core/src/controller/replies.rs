@@ -1,0 +1,156 @@
+//! What follows from each way in which a call or a question can end.
+
+use std::sync::Arc;
+
+use smol_str::format_smolstr;
+
+use super::Controller;
+use crate::api::{Call, Grounds, Outcome, Refusal, Sighting, Verb};
+use crate::hook::{Answer, Failure, Ruling};
+use crate::ledger::Open;
+use crate::memory::PoolMemory;
+use crate::report::{Notice, Report};
+use crate::view::{Key, Kind, Ref};
+use crate::{Step, Text, Ticket, Time};
+
+/// After this many tries, a create that never gets an answer is reported as failing.
+const MAX_UNKNOWN_CREATES: u32 = 3;
+/// A write that conflicts this often, with a live read in between, will go on doing so.
+const MAX_CONFLICTS: u32 = 3;
+
+impl Controller {
+    pub(super) fn replied(&mut self, call: &Arc<Call>, outcome: Outcome, now: Time) {
+        // The watch may have settled it already.
+        let open = self.desk.ledger.settle(call);
+        if open.is_some() {
+            self.desk.closed(call);
+        }
+        match (outcome, open) {
+            (Outcome::Done(sighting), _) => self.done(call, sighting, now),
+            (_, None) => {}
+            (_, Some(open)) if call.verb == Verb::Read => self.resend(open, now),
+            (Outcome::Conflict, Some(_)) => self.conflicted(call, now),
+            (Outcome::Unknown(error), Some(open)) => self.unknown(open, error, now),
+            (Outcome::Refused(refusal), Some(open)) if refusal.grounds == Grounds::Throttled => {
+                self.resend(open, now);
+            }
+            (Outcome::Refused(refusal), Some(open)) => self.refused(call, refusal, open.failures > 0, now),
+        }
+    }
+
+    fn done(&mut self, call: &Call, sighting: Option<Sighting>, now: Time) {
+        let version =
+            sighting.as_ref().and_then(|seen| seen.object.as_ref()).map(|object| object.meta().version);
+        let replaced = call.verb.replaces().map(|stamp| stamp.version);
+        let futile = replaced.is_some() && replaced == version;
+        if let Some(memory) = self.memories.get_mut(&call.actor) {
+            match &call.verb {
+                Verb::Read => memory.readings.get_mut(&call.target).into_iter().for_each(|it| it.done = true),
+                _ if futile => memory.setbacks.changed_nothing(call),
+                _ => memory.setbacks.succeeded(call),
+            }
+        }
+        // Nobody else wrote between the two versions, so the status rests on nothing new.
+        if let Some(memory) = self.memories.get_mut(&call.target)
+            && replaced.is_some()
+            && memory.caught_up == replaced
+        {
+            memory.caught_up = version;
+        }
+
+        let change = match (&call.verb, sighting) {
+            (Verb::Delete(uid, _), _) => self.cache.mark_deleted(&call.target, uid),
+            (_, sighting) => {
+                sighting.and_then(|sighting| self.cache.merge_reply(call.target.clone(), sighting))
+            }
+        };
+        if let Some(change) = change {
+            self.changed(change);
+        }
+        for report in call.reports.iter().filter(|_| !futile) {
+            self.note_in_history(report, now);
+            self.desk.outbox.report(report.clone(), now);
+        }
+    }
+
+    /// The cache is behind. A read brings it up to date without waiting for the watch.
+    fn conflicted(&mut self, call: &Call, now: Time) {
+        let Some(memory) = self.memories.get_mut(&call.actor) else { return };
+        if memory.setbacks.conflicted(call) >= MAX_CONFLICTS {
+            let message = format_smolstr!("every {} of {} meets a conflict", call.verb.name(), call.target);
+            memory.setbacks.refused(call, Refusal { grounds: Grounds::Other, message }, now);
+        }
+        self.desk.read(Step::RereadAfterConflict, &call.actor, call.target.clone(), now);
+    }
+
+    fn unknown(&mut self, open: Open, message: Text, now: Time) {
+        if matches!(open.call.verb, Verb::Create(_)) && open.failures + 1 >= MAX_UNKNOWN_CREATES {
+            self.desk.steps.insert(Step::GiveUpOnCreate);
+            self.refused(&open.call, Refusal { grounds: Grounds::Other, message }, true, now);
+        } else {
+            self.resend(open, now);
+        }
+    }
+
+    fn resend(&mut self, open: Open, now: Time) {
+        self.desk.steps.insert(Step::Resend);
+        self.desk.ledger.resend(open, now);
+    }
+
+    fn refused(&mut self, call: &Call, refusal: Refusal, may_still_land: bool, now: Time) {
+        let Some(memory) = self.memories.get_mut(&call.actor) else { return };
+        memory.setbacks.refused(call, refusal, now);
+        if let (Some(pool), Verb::Create(_)) = (&mut memory.pool, &call.verb)
+            && may_still_land
+        {
+            pool.spare_names.insert(call.target.key.name.clone());
+        }
+    }
+
+    fn note_in_history(&mut self, report: &Report, now: Time) {
+        let (Report::Launched { pool, .. }
+        | Report::WarmedUp { pool, .. }
+        | Report::MemberFailed { pool, .. }) = report
+        else {
+            return;
+        };
+        let Some(PoolMemory { history, .. }) = self.pool_memory(pool) else { return };
+        match report {
+            Report::Launched { launch, .. } => history.claimed(*launch, now),
+            Report::WarmedUp { took, .. } => history.warmed_up(*took, now),
+            Report::MemberFailed { cause, message, .. } => {
+                history.failed(cause.clone(), message.clone(), now)
+            }
+            _ => {}
+        }
+        self.desk.agenda.wake(Ref::new(Kind::Pool, pool.clone()));
+    }
+
+    fn pool_memory(&mut self, pool: &Key) -> Option<&mut PoolMemory> {
+        self.memories.get_mut(&Ref::new(Kind::Pool, pool.clone()))?.pool.as_deref_mut()
+    }
+
+    pub(super) fn answered(&mut self, Ticket { actor, hook, situation }: Ticket, answer: Answer, now: Time) {
+        let Some(memory) = self.memories.get_mut(&actor) else { return };
+        let Some(inquiry) = memory.inquiries.get_mut(&hook).filter(|it| it.situation == situation) else {
+            return;
+        };
+
+        let held = match &answer.ruling {
+            Ruling::Failed { policy, failure: Failure::Error(error) } => {
+                Some((policy.clone(), error.clone()))
+            }
+            _ => None,
+        };
+        for (policy, error) in answer.passed_over.iter().chain(&held) {
+            if self.desk.allowances.may_complain(hook, policy, now) {
+                let message = format_smolstr!("The {hook} policy {policy} failed: {error}");
+                let (regarding, uid) = (actor.clone(), memory.uid.clone());
+                let notice = Notice { regarding, uid, warning: true, reason: "PolicyFailed".into(), message };
+                self.desk.outbox.report(Report::Notice(notice), now);
+            }
+        }
+        inquiry.receive(answer, now);
+        self.desk.agenda.wake(actor);
+    }
+}

@@ -1,0 +1,44 @@
+//! The labels and annotations that Berm reads and writes.
+
+pub mod label {
+    pub const NAME_HASH: &str = "agents.x-k8s.io/sandbox-name-hash";
+    pub const SANDBOX_UID: &str = "agents.x-k8s.io/sandbox-uid";
+    pub const POOL: &str = "agents.x-k8s.io/warm-pool-sandbox";
+    pub const TEMPLATE_REF_HASH: &str = "agents.x-k8s.io/sandbox-template-ref-hash";
+    pub const BLUEPRINT_HASH: &str = "agents.x-k8s.io/sandbox-template-hash";
+    pub const POD_TEMPLATE_HASH: &str = "agents.x-k8s.io/sandbox-pod-template-hash";
+    pub const LAUNCH_TYPE: &str = "agents.x-k8s.io/launch-type";
+    pub const CLAIM_UID: &str = "agents.x-k8s.io/claim-uid";
+    pub const CREATED_BY: &str = "agents.x-k8s.io/created-by";
+    pub const ADOPTABLE: &str = "agents.x-k8s.io/adoptable";
+}
+
+pub mod annotation {
+    pub const PROPAGATED_LABELS: &str = "agents.x-k8s.io/propagated-labels";
+    pub const PROPAGATED_ANNOTATIONS: &str = "agents.x-k8s.io/propagated-annotations";
+    pub const TEMPLATE_REF: &str = "agents.x-k8s.io/sandbox-template-ref";
+    pub const CLAIM_NAME: &str = "agents.x-k8s.io/claim-name";
+    pub const TRACE_CONTEXT: &str = "opentelemetry.io/trace-context";
+    pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+    pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+    /// Set by users, on a claim or Sandbox: any new value lifts a roll-back.
+    pub const RETRY: &str = "berm.dev/retry";
+    /// Set by users, on a pool: the most that a scale policy may ask for.
+    pub const MAX_REPLICAS: &str = "berm.dev/max-replicas";
+    /// On a pool: why it is failing, or why its target is not `spec.replicas`.
+    pub const POOL_STATUS: &str = "berm.dev/status";
+    /// On a pod: which attempt made it. Absent for the first.
+    pub const ATTEMPT: &str = "berm.dev/attempt";
+    /// On a claim's Sandbox: the version of the claim that may bind it.
+    pub const CLAIM_VERSION: &str = "berm.dev/claim-version";
+    /// On a claim's cold Sandbox: stands for the template and claim that it was made from.
+    pub const RECIPE: &str = "berm.dev/recipe";
+}
+
+/// Whether a pod template is barred from setting this key on its pod.
+pub(crate) fn is_reserved(key: &str) -> bool {
+    key.starts_with("agents.x-k8s.io/")
+        || key.starts_with("extensions.agents.x-k8s.io/")
+        || [annotation::TRACE_CONTEXT, annotation::ATTEMPT].contains(&key)
+}

@@ -1,0 +1,185 @@
+//! The calls that are open: decided on, and not yet settled.
+//!
+//! An object has at most one open write, and whatever is open counts as if it might land.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::Time;
+use crate::api::{Call, Verb};
+use crate::backoff::Backoff;
+use crate::lanes::{Lane, Lanes};
+use crate::view::{Object, Ref};
+
+const RESEND: Backoff = Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(10) };
+
+/// Writers share a target's one slot. Each reader has its own.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Slot {
+    target: Ref,
+    reader: Option<Ref>,
+}
+
+impl Slot {
+    fn of(call: &Call) -> Slot {
+        Slot { target: call.target.clone(), reader: (call.verb == Verb::Read).then(|| call.actor.clone()) }
+    }
+
+    fn write(target: &Ref) -> Slot {
+        Slot { target: target.clone(), reader: None }
+    }
+}
+
+#[derive(Clone, Debug, Hash)]
+pub(crate) struct Open {
+    pub call: Arc<Call>,
+    pub lane: Lane,
+    /// How often it was sent without a definite outcome.
+    pub failures: u32,
+    state: State,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum State {
+    Queued(Time),
+    Resting(Time),
+    Sent,
+}
+
+impl Open {
+    /// Since when it is queued, if it is a write that the API server has never heard of. Such a
+    /// write can be taken back.
+    pub fn unsent_since(&self) -> Option<Time> {
+        match self.state {
+            State::Queued(since) if self.failures == 0 && self.call.verb != Verb::Read => Some(since),
+            _ => None,
+        }
+    }
+
+    /// Whether it gives way to a write that a user waits for.
+    pub fn yields(&self) -> bool {
+        self.lane == Lane::Background && self.unsent_since().is_some()
+    }
+}
+
+#[derive(Clone, Debug, Default, Hash)]
+pub(crate) struct Ledger {
+    open: BTreeMap<Slot, Open>,
+    by_actor: BTreeMap<Ref, BTreeSet<Slot>>,
+    resting: BTreeSet<(Time, Slot)>,
+    lanes: Lanes<Slot>,
+}
+
+impl Ledger {
+    pub fn open(&mut self, call: Call, lane: Lane, now: Time) {
+        if !self.open.contains_key(&Slot::of(&call)) {
+            self.insert(Open { call: Arc::new(call), lane, failures: 0, state: State::Queued(now) });
+        }
+    }
+
+    pub fn write_to(&self, target: &Ref) -> Option<&Open> {
+        self.open.get(&Slot::write(target))
+    }
+
+    pub fn is_reading(&self, actor: &Ref, target: &Ref) -> bool {
+        self.open.contains_key(&Slot { target: target.clone(), reader: Some(actor.clone()) })
+    }
+
+    pub fn of_actor(&self, actor: &Ref) -> impl Iterator<Item = &Open> + use<'_> {
+        self.by_actor.get(actor).into_iter().flatten().filter_map(|slot| self.open.get(slot))
+    }
+
+    /// Closes the call, if it is still open.
+    pub fn settle(&mut self, call: &Arc<Call>) -> Option<Open> {
+        let slot = Slot::of(call);
+        self.open.get(&slot).filter(|open| open.call == *call && open.state == State::Sent)?;
+        self.remove(&slot)
+    }
+
+    pub fn withdraw(&mut self, target: &Ref) -> Option<Open> {
+        self.write_to(target)?.unsent_since()?;
+        self.remove(&Slot::write(target))
+    }
+
+    /// Closes the write to `target` if what is there `now` leaves it nothing to do or no way to land.
+    pub fn settle_by_sight(&mut self, target: &Ref, now: Option<&Object>) -> Option<Open> {
+        let meta = now.map(Object::meta);
+        let settled = match &self.write_to(target)?.call.verb {
+            Verb::Create(_) => meta.is_some(),
+            Verb::Edit(stamp, _) | Verb::SetStatus(stamp, _) => {
+                meta.is_none_or(|meta| meta.stamp() != *stamp)
+            }
+            Verb::Delete(uid, version) => meta.is_none_or(|meta| {
+                meta.uid != *uid || meta.terminating || version.is_some_and(|version| version != meta.version)
+            }),
+            Verb::Read => false,
+        };
+        if settled { self.remove(&Slot::write(target)) } else { None }
+    }
+
+    /// Sends the identical call again, after a pause.
+    pub fn resend(&mut self, open: Open, now: Time) {
+        let failures = open.failures.saturating_add(1);
+        self.insert(Open { failures, state: State::Resting(now + RESEND.after(failures)), ..open });
+    }
+
+    /// The calls that may go out now.
+    pub fn dispatch(&mut self, now: Time) -> Vec<Arc<Call>> {
+        while let Some((_, slot)) = self.resting.first().filter(|(until, _)| *until <= now).cloned() {
+            self.move_to(&slot, State::Queued(now));
+        }
+        let mut calls = Vec::new();
+        while let Some(slot) = self.lanes.next(now) {
+            calls.extend(self.move_to(&slot, State::Sent));
+        }
+        calls
+    }
+
+    /// Whether work that nobody waits for may go out.
+    pub fn is_calm(&self) -> bool {
+        self.lanes.is_calm()
+    }
+
+    pub fn next_wake(&self) -> Option<Time> {
+        self.resting.first().map(|(until, _)| *until).into_iter().chain(self.lanes.next_wake()).min()
+    }
+
+    pub fn len(&self) -> usize {
+        self.open.len()
+    }
+
+    fn move_to(&mut self, slot: &Slot, state: State) -> Option<Arc<Call>> {
+        let open = self.remove(slot)?;
+        let call = open.call.clone();
+        self.insert(Open { state, ..open });
+        Some(call)
+    }
+
+    fn insert(&mut self, open: Open) {
+        let slot = Slot::of(&open.call);
+        match open.state {
+            State::Queued(since) => self.lanes.enqueue(open.lane, since, slot.clone()),
+            State::Resting(until) => drop(self.resting.insert((until, slot.clone()))),
+            State::Sent => self.lanes.took_off(open.lane),
+        }
+        self.by_actor.entry(open.call.actor.clone()).or_default().insert(slot.clone());
+        self.open.insert(slot, open);
+    }
+
+    fn remove(&mut self, slot: &Slot) -> Option<Open> {
+        let open = self.open.remove(slot)?;
+        match open.state {
+            State::Queued(since) => self.lanes.dequeue(open.lane, since, slot.clone()),
+            State::Resting(until) => drop(self.resting.remove(&(until, slot.clone()))),
+            State::Sent => self.lanes.landed(open.lane),
+        }
+        if let Some(slots) = self.by_actor.get_mut(&open.call.actor) {
+            slots.remove(slot);
+            if slots.is_empty() {
+                self.by_actor.remove(&open.call.actor);
+            }
+        }
+        Some(open)
+    }
+}

@@ -1,0 +1,40 @@
+//! Requests other than API calls, on their way out.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use crate::hook::Question;
+use crate::report::{Notice, Report};
+use crate::{Request, Ticket, Time};
+
+/// Events yield to writes that a user waits for, but no longer than this.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug, Default, Hash)]
+pub(crate) struct Outbox {
+    ready: Vec<Request>,
+    notices: VecDeque<(Time, Notice)>,
+}
+
+impl Outbox {
+    pub fn ask(&mut self, ticket: Ticket, question: Question) {
+        self.ready.push(Request::Ask(ticket, Box::new(question)));
+    }
+
+    pub fn report(&mut self, report: Report, now: Time) {
+        match report {
+            Report::Notice(notice) => self.notices.push_back((now + PATIENCE, notice)),
+            other => self.ready.push(Request::Report(other)),
+        }
+    }
+
+    pub fn drain(&mut self, calm: bool, now: Time) -> Vec<Request> {
+        let due = self.notices.iter().take_while(|(latest, _)| calm || *latest <= now).count();
+        let notices = self.notices.drain(..due).map(|(_, notice)| Request::Report(Report::Notice(notice)));
+        self.ready.drain(..).chain(notices).collect()
+    }
+
+    pub fn next_wake(&self) -> Option<Time> {
+        self.notices.front().map(|(latest, _)| *latest)
+    }
+}

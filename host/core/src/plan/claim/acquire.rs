@@ -1,0 +1,211 @@
+//! A claim without a Sandbox takes a pool member, or else gets a new one.
+
+use std::time::Duration;
+
+use smol_str::format_smolstr;
+
+use super::candidates::{self, Choice};
+use super::status::Next;
+use super::{Order, follow, stuck};
+use crate::api::{Changes, Edit, Grounds, Verb};
+use crate::keys::{annotation, label};
+use crate::plan::cause::{self, Cause};
+use crate::plan::context::Write;
+use crate::plan::{Cx, Plan};
+use crate::progress::{Operation, Progress};
+use crate::report::{Launch, Report};
+use crate::view::{Kind, Pool, Sandbox, Template, View, reason};
+use crate::{Labels, Step, Text};
+
+const CANDIDATE_POLL: Duration = Duration::from_millis(100);
+
+pub(super) fn plan<'a>(cx: &mut Cx<'a>, order: &Order<'a>) -> Plan<Next<'a>> {
+    let meta = &order.claim.meta;
+    if order.is_given_up() {
+        return lift_or_hold(cx, order);
+    }
+    let owned = cx.cache.sandboxes_of(meta).filter(|it| !it.meta.terminating && !order.discards(it));
+    if let Some(sandbox) = owned.max_by_key(|it| (is_reserved(order, it), it.status.conditions.is_ready())) {
+        return bind(cx, order, sandbox);
+    }
+    if order.record.as_ref().is_some_and(|record| !cx.is_due(record.since)) {
+        return Ok(Next::unchanged());
+    }
+
+    let namesake = cx.cache.get::<Sandbox>(&meta.key);
+    if namesake.is_some_and(|it| !is_leftover(it)) {
+        let message =
+            format_smolstr!("The name {} is taken by a Sandbox that is not this claim's", meta.key.name);
+        return stuck::plan(
+            cx,
+            order,
+            None,
+            reason::RECONCILER_ERROR,
+            &Cause::new(cause::CREATE_REFUSED, message),
+        );
+    }
+    let Some(pool) = order.pool.filter(|pool| pool.meta.flaw.is_none()) else { return unusable(cx, order) };
+    if may_start_warm(cx, order) {
+        match candidates::choose(cx, pool, order.template) {
+            Choice::Take(member) => take(cx, order, pool, member)?,
+            Choice::Soon if !cx.is_due(cx.born() + cx.config.candidate_grace_period) => {
+                cx.reach(Step::AwaitMember);
+                cx.wake_at(cx.now + CANDIDATE_POLL);
+                return Ok(Next::unchanged());
+            }
+            Choice::Soon | Choice::Nothing => {}
+        }
+    }
+    let Some(template) = order.template.filter(|it| it.meta.flaw.is_none()) else {
+        return unusable(cx, order);
+    };
+    if namesake.is_some() {
+        let cause = Cause::new(cause::TERMINATING, "An earlier Sandbox of this name is still there");
+        return stuck::plan(cx, order, None, reason::DEPENDENCIES_NOT_READY, &cause);
+    }
+    start_cold(cx, order, pool, template)
+}
+
+fn lift_or_hold<'a>(cx: &mut Cx, order: &Order) -> Plan<Next<'a>> {
+    if order.record.as_ref().and_then(|record| record.inputs) == Some(order.inputs()) {
+        return Ok(Next::as_bound(Step::HoldRollBack, order.outlook(cx)));
+    }
+    // The record may rest on a newer template than the cache's.
+    cx.confirm(order.references())?;
+    let mut outlook = order.outlook(cx);
+    let record = Progress::begin(Operation::Provision, cx.now).because(&Cause::starting());
+    outlook.waiting(reason::DEPENDENCIES_NOT_READY, &record);
+    Ok(Next::new(Step::LiftClaimRollBack, outlook, None))
+}
+
+/// A Sandbox that an earlier state of the claim rejected may have a delete on its way. That delete
+/// names a version, so a Sandbox is safe to bind once it was written for the claim as it is now.
+fn is_reserved(order: &Order, sandbox: &Sandbox) -> bool {
+    sandbox.meta.annotation(annotation::CLAIM_VERSION) == Some(&reservation(order).1)
+}
+
+fn reservation(order: &Order) -> (Text, Text) {
+    (annotation::CLAIM_VERSION.into(), format_smolstr!("{}", order.claim.meta.version.0))
+}
+
+fn bind<'a>(cx: &mut Cx<'a>, order: &Order<'a>, sandbox: &'a Sandbox) -> Plan<Next<'a>> {
+    if is_reserved(order, sandbox) {
+        return follow::plan(cx, order, sandbox);
+    }
+    let edit = Edit { annotations: setting([reservation(order)]).collect(), ..Edit::default() };
+    let write = Write::new(Step::ReserveSandbox, sandbox.to_ref(), Verb::Edit(sandbox.meta.stamp(), edit));
+    cx.send(write.urgent(true)).map(|()| Next::unchanged())
+}
+
+/// On its way out, or made for an earlier claim of this name.
+fn is_leftover(sandbox: &Sandbox) -> bool {
+    let meta = &sandbox.meta;
+    meta.terminating || meta.controller_of(Kind::Claim).is_some_and(|claim| claim.name == meta.key.name)
+}
+
+/// Only a claim that is not served yet can turn down a member that its snapshot policy rejects.
+fn may_start_warm(cx: &Cx, order: &Order) -> bool {
+    !(order.is_handed_out() && follow::has_snapshot_policy(cx, order))
+}
+
+/// Returns only if the write is held back.
+fn take(cx: &mut Cx, order: &Order, pool: &Pool, member: &Sandbox) -> Plan {
+    let dropped = [label::POOL, label::BLUEPRINT_HASH, label::POD_TEMPLATE_HASH, label::CREATED_BY];
+    let shared: Changes =
+        dropped.map(|key| (key.into(), None)).into_iter().chain(setting(labels(order))).collect();
+    let evictable =
+        order.template.and_then(|it| it.blueprint.pod_metadata.annotations.get(annotation::SAFE_TO_EVICT));
+    let edit = Edit {
+        owner: Some(order.claim.owner()),
+        labels: shared.clone().into_iter().chain(setting([launch_label(Launch::Warm)])).collect(),
+        annotations: setting(annotations(order)).collect(),
+        pod_labels: shared,
+        pod_annotations: [(annotation::SAFE_TO_EVICT.into(), evictable.cloned())].into(),
+    };
+    let message = format_smolstr!("Took {} from the pool {}", member.meta.key.name, pool.meta.key.name);
+    let reports = [
+        Report::Launched { pool: pool.meta.key.clone(), launch: Launch::Warm },
+        Report::normal(order.claim, "SandboxAdopted", message),
+    ];
+    let write = Write::new(Step::TakeMember, member.to_ref(), Verb::Edit(member.meta.stamp(), edit));
+    cx.send(write.urgent(true).reporting(reports))
+}
+
+fn start_cold<'a>(cx: &mut Cx, order: &Order, pool: &Pool, template: &Template) -> Plan<Next<'a>> {
+    let recipe = order.recipe();
+    let refused = order.record.as_ref().filter(|record| record.inputs == Some(recipe));
+    if let Some(record) = refused.filter(|_| order.stored().headline() == reason::INVALID_CONFIGURATION) {
+        return Ok(stuck::blocked(cx, order, None, reason::INVALID_CONFIGURATION, &Cause::recorded(record)));
+    }
+
+    let mut draft = template.draft(order.claim.owner(), labels(order));
+    draft.labels.extend([launch_label(Launch::Cold)]);
+    draft.annotations.extend(annotations(order));
+    draft.annotations.insert(annotation::RECIPE.into(), format_smolstr!("{recipe}"));
+    let message =
+        format_smolstr!("The pool {} has no member to give, so a new Sandbox starts", pool.meta.key.name);
+    let reports = [
+        Report::Launched { pool: pool.meta.key.clone(), launch: Launch::Cold },
+        Report::normal(order.claim, "SandboxProvisioned", message),
+    ];
+    let place = order.place(Kind::Sandbox, &order.claim.meta.key.name);
+    let write = Write::new(Step::CreateColdSandbox, place, Verb::Create(draft));
+    let Some(refusal) = cx.write(write.urgent(true).reporting(reports))? else {
+        return Ok(Next::unchanged());
+    };
+
+    let cause = Cause::refused("Sandbox", &refusal);
+    if refusal.grounds != Grounds::Invalid {
+        return stuck::plan(cx, order, None, reason::RECONCILER_ERROR, &cause);
+    }
+    cx.confirm(order.references())?;
+    Ok(stuck::blocked(cx, order, None, reason::INVALID_CONFIGURATION, &cause))
+}
+
+/// The pool or its template is missing or unreadable. Clients give up on that, so it is read live.
+fn unusable<'a>(cx: &mut Cx, order: &Order) -> Plan<Next<'a>> {
+    let (kind, name, flaw, not_found) = match order.pool {
+        Some(pool) if pool.meta.flaw.is_none() => {
+            let flaw = order.template.and_then(|template| template.meta.flaw.as_ref());
+            (Kind::Template, &pool.template, flaw, reason::TEMPLATE_NOT_FOUND)
+        }
+        pool => (
+            Kind::Pool,
+            &order.claim.pool,
+            pool.and_then(|it| it.meta.flaw.as_ref()),
+            reason::WARM_POOL_NOT_FOUND,
+        ),
+    };
+    let (headline, message) = match flaw {
+        Some(flaw) => {
+            (reason::INVALID_CONFIGURATION, format_smolstr!("{} {name} cannot be read: {flaw}", kind.name()))
+        }
+        None => (not_found, format_smolstr!("There is no {} named {name} in this namespace", kind.name())),
+    };
+    let cause = Cause::new(headline, message);
+    if order.record.as_ref().is_none_or(|record| Cause::recorded(record) != cause) {
+        cx.confirm(order.references())?;
+    }
+    Ok(stuck::blocked(cx, order, None, headline, &cause))
+}
+
+/// For the Sandbox and its pod template alike.
+fn labels(order: &Order) -> Labels {
+    let meta = &order.claim.meta;
+    let creator =
+        meta.labels.get_key_value(label::CREATED_BY).map(|(key, value)| (key.clone(), value.clone()));
+    [(label::CLAIM_UID.into(), meta.uid.0.clone())].into_iter().chain(creator).collect()
+}
+
+fn annotations(order: &Order) -> Labels {
+    let trace = order.claim.meta.annotations.get_key_value(annotation::TRACE_CONTEXT);
+    [reservation(order)].into_iter().chain(trace.map(|(key, value)| (key.clone(), value.clone()))).collect()
+}
+
+fn launch_label(launch: Launch) -> (Text, Text) {
+    (label::LAUNCH_TYPE.into(), launch.name().into())
+}
+
+fn setting(entries: impl IntoIterator<Item = (Text, Text)>) -> impl Iterator<Item = (Text, Option<Text>)> {
+    entries.into_iter().map(|(key, value)| (key, Some(value)))
+}

@@ -1,0 +1,70 @@
+//! Which pool member a claim gets.
+
+use crate::keys::label;
+use crate::plan::cause::Cause;
+use crate::plan::template::Pattern;
+use crate::plan::{Cx, sandbox};
+use crate::progress::{Progress, was_ever_ready};
+use crate::view::{Kind, Pool, Sandbox, Template, View};
+
+pub(super) enum Choice<'a> {
+    Take(&'a Sandbox),
+    /// None can be taken yet, but one is about to get its address or its status.
+    Soon,
+    Nothing,
+}
+
+/// Best first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fitness {
+    Ready,
+    Starting,
+    Soon,
+}
+
+/// The oldest of the fittest.
+pub(super) fn choose<'a>(cx: &Cx<'a>, pool: &Pool, template: Option<&Template>) -> Choice<'a> {
+    let pattern = template.map(Pattern::of);
+    let rated =
+        cx.cache.sandboxes_of(&pool.meta).filter_map(|it| Some((fitness(cx, it, pattern.as_ref())?, it)));
+    match rated.min_by_key(|(fitness, member)| (*fitness, member.meta.created)) {
+        Some((Fitness::Ready | Fitness::Starting, member)) => Choice::Take(member),
+        Some((Fitness::Soon, _)) => Choice::Soon,
+        None => Choice::Nothing,
+    }
+}
+
+fn fitness(cx: &Cx, member: &Sandbox, pattern: Option<&Pattern>) -> Option<Fitness> {
+    let meta = &member.meta;
+    let is_labelled = meta.label(label::POOL).is_some() && meta.label(label::TEMPLATE_REF_HASH).is_some();
+    if meta.terminating || meta.flaw.is_some() || member.suspended || !is_labelled {
+        return None;
+    }
+    let fitness = match member.status.conditions.is_ready() {
+        true => cx.cache.serving_pod(member).map(|_| Fitness::Ready)?,
+        false => fitness_of_unready(cx, member, pattern)?,
+    };
+    match cx.desk.ledger.write_to(&member.to_ref()).filter(|open| !open.yields()) {
+        None => Some(fitness),
+        Some(own_status) if own_status.call.actor.kind == Kind::Sandbox => Some(Fitness::Soon),
+        Some(_) => None,
+    }
+}
+
+fn fitness_of_unready(cx: &Cx, member: &Sandbox, pattern: Option<&Pattern>) -> Option<Fitness> {
+    let conditions = &member.status.conditions;
+    let record = Progress::read(conditions);
+    if was_ever_ready(conditions)
+        || sandbox::is_condemned(member)
+        || record.as_ref().is_some_and(|record| Cause::recorded(record).is_trouble())
+        || pattern.is_some_and(|pattern| pattern.is_stale(member))
+    {
+        return None;
+    }
+    let Some(pod) = cx.cache.pod_of(member) else { return Some(Fitness::Soon) };
+    let is_failing = !pod.is_healthy() && Cause::of_pod(pod, false).is_trouble();
+    if is_failing || pod.meta.terminating || record.is_some_and(|record| record.discards(pod)) {
+        return None;
+    }
+    Some(if pod.ips.is_empty() { Fitness::Soon } else { Fitness::Starting })
+}

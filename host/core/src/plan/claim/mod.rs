@@ -1,0 +1,106 @@
+//! A claim: getting it one Sandbox, and reporting on that.
+
+mod acquire;
+mod candidates;
+mod cleanup;
+mod follow;
+mod status;
+mod stuck;
+
+use smol_str::format_smolstr;
+
+use super::outlook::Outlook;
+use super::{Cx, Plan};
+use crate::digest::Digest;
+use crate::keys::annotation;
+use crate::progress::{Operation, Progress, was_ever_ready};
+use crate::view::{Claim, Conditions, Kind, Pool, Ref, Sandbox, Template, reason, type_};
+use crate::{Step, Text};
+use status::Next;
+
+/// A claim, and what it asks for.
+struct Order<'a> {
+    claim: &'a Claim,
+    /// As stored. Only a stored record is acted on.
+    record: Option<Progress>,
+    pool: Option<&'a Pool>,
+    template: Option<&'a Template>,
+}
+
+pub(super) fn plan<'a>(cx: &mut Cx<'a>, claim: &'a Claim) -> Plan {
+    let key = &claim.meta.key;
+    let pool = cx.cache.get::<Pool>(&key.sibling(&claim.pool)).map(AsRef::as_ref);
+    let template =
+        pool.and_then(|pool| cx.cache.get::<Template>(&key.sibling(&pool.template))).map(AsRef::as_ref);
+    let order = Order { claim, record: Progress::read(&claim.status.conditions), pool, template };
+
+    cleanup::delete_discarded(cx, &order)?;
+    let next = match (&claim.meta.flaw, &claim.status.sandbox) {
+        (Some(flaw), _) => {
+            let mut outlook = order.outlook(cx);
+            outlook
+                .not_ready(reason::INVALID_CONFIGURATION, format_smolstr!("The spec cannot be read: {flaw}"));
+            Next::as_bound(Step::ClaimBlocked, outlook)
+        }
+        (None, Some(name)) => follow::bound(cx, &order, name)?,
+        (None, None) => acquire::plan(cx, &order)?,
+    };
+    status::publish(cx, &order, next)?;
+    cleanup::delete_losers(cx, &order)
+}
+
+impl<'a> Order<'a> {
+    fn stored(&self) -> &'a Conditions {
+        &self.claim.status.conditions
+    }
+
+    fn outlook(&self, cx: &Cx) -> Outlook {
+        Outlook::new(self.stored(), &self.claim.meta, cx.now)
+    }
+
+    fn place(&self, kind: Kind, name: &Text) -> Ref {
+        Ref::new(kind, self.claim.meta.key.sibling(name))
+    }
+
+    /// The pool and, if that is known, its template.
+    fn references(&self) -> impl Iterator<Item = Ref> + use<> {
+        let template = self.pool.map(|pool| self.place(Kind::Template, &pool.template));
+        [self.place(Kind::Pool, &self.claim.pool)].into_iter().chain(template)
+    }
+
+    fn is_handed_out(&self) -> bool {
+        was_ever_ready(self.stored())
+    }
+
+    /// A claim that was handed out may say `RolledBack` too, but only of its Sandbox's pod.
+    fn is_given_up(&self) -> bool {
+        !self.is_handed_out() && self.stored().is_true(type_::ROLLED_BACK)
+    }
+
+    fn discards(&self, sandbox: &Sandbox) -> bool {
+        self.record
+            .as_ref()
+            .is_some_and(|record| record.discarded_sandbox.as_ref() == Some(&sandbox.meta.uid))
+    }
+
+    /// The stored operation, or the one that begins if the claim is not ready.
+    fn open_record(&self, cx: &Cx) -> Progress {
+        let since = if self.stored().0.is_empty() { cx.memory.first_seen } else { cx.now };
+        self.record.clone().unwrap_or_else(|| Progress::begin(self.fresh_operation(), since))
+    }
+
+    fn fresh_operation(&self) -> Operation {
+        if self.is_handed_out() { Operation::Run } else { Operation::Provision }
+    }
+
+    /// Stands for all that lifts a roll-back when it changes.
+    fn inputs(&self) -> Digest {
+        let pod_spec = self.template.map_or(Digest::EMPTY, |template| template.blueprint.pod_spec.digest());
+        pod_spec.and(&self.claim.pool).and(self.claim.meta.annotation(annotation::RETRY).unwrap_or(""))
+    }
+
+    /// Stands for all that a cold Sandbox is made from.
+    fn recipe(&self) -> Digest {
+        self.inputs().and(&self.template.map(Template::content_hash).unwrap_or_default())
+    }
+}

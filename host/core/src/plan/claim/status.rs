@@ -1,0 +1,81 @@
+//! Writing a claim's status, and the reports that go with it.
+
+use super::Order;
+use crate::Step;
+use crate::api::{Status, Verb};
+use crate::plan::context::Write;
+use crate::plan::outlook::{Outlook, is_news, new_trouble};
+use crate::plan::{Cx, Plan, subject};
+use crate::report::{Launch, Report};
+use crate::view::{ClaimStatus, Kind, Sandbox, View};
+
+/// The status that a plan arrived at.
+pub(super) struct Next<'a>(Option<Change<'a>>);
+
+struct Change<'a> {
+    step: Step,
+    outlook: Outlook,
+    binding: Binding<'a>,
+    report: Option<Report>,
+}
+
+enum Binding<'a> {
+    AsStored,
+    To(Option<&'a Sandbox>),
+}
+
+impl<'a> Next<'a> {
+    pub fn unchanged() -> Next<'a> {
+        Next(None)
+    }
+
+    pub fn new(step: Step, outlook: Outlook, sandbox: Option<&'a Sandbox>) -> Next<'a> {
+        Next(Some(Change { step, outlook, binding: Binding::To(sandbox), report: None }))
+    }
+
+    pub fn as_bound(step: Step, outlook: Outlook) -> Next<'a> {
+        Next(Some(Change { step, outlook, binding: Binding::AsStored, report: None }))
+    }
+
+    pub fn reporting(self, report: Report) -> Next<'a> {
+        Next(self.0.map(|change| Change { report: Some(report), ..change }))
+    }
+}
+
+pub(super) fn publish(cx: &mut Cx, order: &Order, next: Next) -> Plan {
+    let Some(Change { step, outlook, binding, report }) = next.0 else { return Ok(()) };
+    let (claim, stored, conditions) = (order.claim, order.stored(), outlook.into_conditions());
+    let (status, sandbox) = match binding {
+        Binding::AsStored => (ClaimStatus { conditions, ..claim.status.clone() }, None),
+        Binding::To(sandbox) => {
+            let status = ClaimStatus {
+                conditions,
+                sandbox: sandbox.map(|it| it.meta.key.name.clone()),
+                pod_ips: sandbox.map(|it| it.status.pod_ips.clone()).unwrap_or_default(),
+                service_fqdn: sandbox.and_then(|it| it.status.service_fqdn.clone()),
+            };
+            (status, sandbox)
+        }
+    };
+    if status == claim.status {
+        return Ok(());
+    }
+    let evidence = claim
+        .status
+        .sandbox
+        .iter()
+        .flat_map(|name| [Kind::Sandbox, Kind::Pod].map(|it| order.place(it, name)));
+    cx.catch_up(stored, evidence)?;
+
+    let next = &status.conditions;
+    let served =
+        sandbox.filter(|_| next.is_ready() && !order.is_handed_out()).map(|sandbox| Report::Served {
+            launch: Launch::of(sandbox),
+            template: subject::template_of(sandbox),
+            took: cx.now.since(cx.born()),
+        });
+    let report = report.or(served).or_else(|| new_trouble(stored, next).map(|cause| cause.warning(claim)));
+    let urgent = is_news(stored, next) || status.sandbox != claim.status.sandbox;
+    let write = Write::new(step, claim.to_ref(), Verb::SetStatus(claim.meta.stamp(), Status::Claim(status)));
+    cx.send(write.urgent(urgent).reporting(report))
+}

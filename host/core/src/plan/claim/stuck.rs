@@ -1,0 +1,93 @@
+//! A claim that cannot be served now waits, tries again, or is rolled back.
+
+use super::status::Next;
+use super::{Order, follow};
+use crate::Step;
+use crate::plan::cause::Cause;
+use crate::plan::rollback::{self, Case, Decision};
+use crate::plan::{Cx, Plan, subject};
+use crate::progress::Progress;
+use crate::report::Launch;
+use crate::view::{Kind, Sandbox, reason};
+
+/// Only a user can change this, so no policy is asked.
+pub(super) fn blocked<'a>(
+    cx: &Cx,
+    order: &Order,
+    sandbox: Option<&'a Sandbox>,
+    headline: &str,
+    cause: &Cause,
+) -> Next<'a> {
+    let inputs = (headline == reason::INVALID_CONFIGURATION).then(|| order.recipe());
+    let mut outlook = order.outlook(cx);
+    outlook.waiting(headline, &Progress { inputs, ..order.open_record(cx).because(cause) });
+    Next::new(Step::ClaimBlocked, outlook, sandbox)
+}
+
+pub(super) fn plan<'a>(
+    cx: &mut Cx,
+    order: &Order,
+    sandbox: Option<&'a Sandbox>,
+    headline: &str,
+    cause: &Cause,
+) -> Plan<Next<'a>> {
+    let mut record = order.open_record(cx).continued(order.stored(), headline, cx.now);
+    let is_due = cx.is_due(record.since);
+    if is_due {
+        record = record.because(cause);
+    }
+    let decision = match is_due && !order.is_handed_out() {
+        true => decide(cx, order, sandbox, &record, headline)?,
+        false => Decision::Wait,
+    };
+
+    let mut outlook = order.outlook(cx);
+    let whole_sandbox = sandbox.map(|sandbox| sandbox.meta.uid.clone());
+    let (step, report) = match decision {
+        Decision::Wait | Decision::Postponed => {
+            let is_settled = is_due && matches!(decision, Decision::Wait);
+            outlook.waiting(if is_settled { headline } else { reason::DEPENDENCIES_NOT_READY }, &record);
+            return Ok(Next::new(Step::ClaimWaiting, outlook, sandbox));
+        }
+        Decision::Retry { at, by } => {
+            let mut next = by.next_attempt(&record, at);
+            match sandbox.filter(|sandbox| Launch::of(sandbox) == Launch::Cold) {
+                Some(cold) => next.discarded_pod = cx.cache.pod_of(cold).map(|pod| pod.meta.uid.clone()),
+                None => next.discarded_sandbox = whole_sandbox,
+            }
+            outlook.waiting(reason::DEPENDENCIES_NOT_READY, &next);
+            (Step::RetryClaim, by.retrying(order.claim, &record))
+        }
+        Decision::RollBack { by } => {
+            let record =
+                Progress { discarded_sandbox: whole_sandbox, inputs: Some(order.inputs()), ..record };
+            outlook.rolled_back(&record, &by.policy, &by.reason);
+            (Step::RollBackClaim, by.rolled_back(order.claim, &record))
+        }
+    };
+    // The pod may have recovered since the cache last heard of it.
+    cx.confirm(sandbox.map(|sandbox| order.place(Kind::Pod, &sandbox.meta.key.name)))?;
+    Ok(Next::new(step, outlook, sandbox).reporting(report))
+}
+
+fn decide(
+    cx: &mut Cx,
+    order: &Order,
+    sandbox: Option<&Sandbox>,
+    record: &Progress,
+    headline: &str,
+) -> Plan<Decision> {
+    let template = sandbox.and_then(subject::template_of).or_else(|| Some(order.pool?.template.clone()));
+    let blueprint = sandbox.map(|it| &it.blueprint).or(order.template.map(|it| &it.blueprint));
+    let case = Case {
+        subject: subject::of_claim(order.claim, template),
+        handed_out: false,
+        pool_member: false,
+        grace_period: order.pool.and_then(|pool| pool.grace_period).unwrap_or(cx.config.grace_period),
+        failed_pod_policy: blueprint.map(|it| it.failed_pod_policy).unwrap_or_default(),
+        cause: &Cause::recorded(record),
+    };
+    let cache = cx.cache;
+    let pod = sandbox.and_then(|it| cache.pod_of(it).filter(|pod| !follow::is_discarded(order, it, pod)));
+    rollback::decide(cx, &case, record, pod, headline)
+}

@@ -1,0 +1,168 @@
+//! What a planner can do: write, read live, and set a timer.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::{Desk, Plan, Waiting};
+use crate::api::{Call, Refusal, Verb};
+use crate::cache::Cache;
+use crate::digest::fingerprint;
+use crate::hook::Hook;
+use crate::lanes::Lane;
+use crate::memory::{Memory, Reading};
+use crate::report::Report;
+use crate::view::{Conditions, Object, Ref};
+use crate::{Config, Step, Time};
+
+pub(super) struct Cx<'a> {
+    pub cache: &'a Cache,
+    pub config: &'a Config,
+    pub now: Time,
+    pub actor: &'a Object,
+    pub desk: &'a mut Desk,
+    pub memory: &'a mut Memory,
+    /// The hooks whose answers this plan still needs.
+    pub consulted: BTreeSet<Hook>,
+    /// A write that replaces a withdrawn one keeps its place in the queue.
+    queued_since: Time,
+    wake: Option<Time>,
+}
+
+pub(super) struct Write {
+    step: Step,
+    target: Ref,
+    verb: Verb,
+    lane: Lane,
+    reports: Vec<Report>,
+}
+
+impl Write {
+    pub fn new(step: Step, target: Ref, verb: Verb) -> Write {
+        Write { step, target, verb, lane: Lane::Background, reports: Vec::new() }
+    }
+
+    pub fn urgent(self, a_user_waits: bool) -> Write {
+        Write { lane: if a_user_waits { Lane::Urgent } else { Lane::Background }, ..self }
+    }
+
+    pub fn reporting(mut self, reports: impl IntoIterator<Item = Report>) -> Write {
+        self.reports.extend(reports);
+        self
+    }
+}
+
+impl<'a> Cx<'a> {
+    pub fn new(
+        actor: &'a Object,
+        cache: &'a Cache,
+        config: &'a Config,
+        desk: &'a mut Desk,
+        memory: &'a mut Memory,
+        now: Time,
+        queued_since: Time,
+    ) -> Cx<'a> {
+        Cx { cache, config, now, actor, desk, memory, consulted: BTreeSet::new(), queued_since, wake: None }
+    }
+
+    pub fn finish(self, complete: bool) {
+        self.desk.agenda.set_timer(&self.actor.to_ref(), self.wake);
+        if complete {
+            self.memory.readings.retain(|_, reading| !reading.done);
+            self.memory.inquiries.retain(|hook, it| it.reply.is_none() || self.consulted.contains(hook));
+        }
+    }
+
+    pub fn reach(&mut self, step: Step) {
+        self.desk.steps.insert(step);
+    }
+
+    pub fn wake_at(&mut self, at: Time) {
+        self.wake = Some(self.wake.map_or(at, |earlier| earlier.min(at)));
+    }
+
+    /// Whether that time has come. If not, the object is planned again then.
+    pub fn is_due(&mut self, at: Time) -> bool {
+        if at > self.now {
+            self.wake_at(at);
+        }
+        at <= self.now
+    }
+
+    /// When the actor was created, to the millisecond if this process saw it happen.
+    pub fn born(&self) -> Time {
+        self.memory.first_seen.min(self.actor.meta().created + Duration::from_secs(1))
+    }
+
+    /// Whether a write to `target`, or the actor's own read of it, is open.
+    pub fn has_open_call_to(&self, target: &Ref) -> bool {
+        self.desk.ledger.write_to(target).is_some()
+            || self.desk.ledger.is_reading(&self.actor.to_ref(), target)
+    }
+
+    /// Sends the write, which ends the plan. If it is held back, the plan goes on, and learns of
+    /// any refusal that is the reason.
+    pub fn write(&mut self, Write { step, target, verb, lane, reports }: Write) -> Plan<Option<Refusal>> {
+        if self.memory.setbacks.is_futile(&verb) {
+            return Ok(None);
+        }
+        if let Some((refusal, until)) = self.memory.setbacks.against(target.kind, &verb, self.now) {
+            let refusal = refusal.clone();
+            until.into_iter().for_each(|until| self.wake_at(until));
+            self.reach(Step::BackOff);
+            return Ok(Some(refusal));
+        }
+        let actor = self.actor.to_ref();
+        if let Some(other) = self.desk.ledger.write_to(&target) {
+            if !(lane == Lane::Urgent && other.yields()) {
+                self.reach(Step::AwaitTarget);
+                self.desk.agenda.wait_for(target, actor);
+                return Err(Waiting);
+            }
+            self.desk.agenda.wake(other.call.actor.clone());
+            self.desk.ledger.withdraw(&target);
+            self.reach(Step::Preempt);
+        }
+        self.reach(step);
+        // What was read before a write says nothing about the time after it.
+        self.memory.readings.remove(&target);
+        self.desk.ledger.open(Call { target, verb, actor, step, reports }, lane, self.queued_since);
+        Err(Waiting)
+    }
+
+    /// Like [`Cx::write`], for a write whose refusal changes nothing but the time of the next try.
+    pub fn send(&mut self, write: Write) -> Plan {
+        self.write(write).map(drop)
+    }
+
+    /// Passes once the cache's view of each target is at least as new as its view of the actor.
+    pub fn confirm(&mut self, targets: impl IntoIterator<Item = Ref>) -> Plan {
+        let confirmed: Vec<_> = targets.into_iter().map(|target| self.confirm_after(target, &())).collect();
+        confirmed.into_iter().collect()
+    }
+
+    /// Passes once `target` was read live, later than the actor and `known` were seen.
+    pub fn confirm_after(&mut self, target: Ref, known: &impl std::hash::Hash) -> Plan {
+        let actor = self.actor.to_ref();
+        let basis = fingerprint(&(self.actor.meta().version, known));
+        if self.memory.readings.get(&target).is_some_and(|reading| reading.basis == basis && reading.done) {
+            return Ok(());
+        }
+        if !self.desk.ledger.is_reading(&actor, &target) {
+            self.memory.readings.insert(target.clone(), Reading { basis, done: false });
+            self.desk.read(Step::Confirm, &actor, target, self.now);
+        }
+        Err(Waiting)
+    }
+
+    /// Passes once the cache's `evidence` is no older than whatever the actor's status rests on (G2).
+    ///
+    /// Another leader may have written that status from a cache that was ahead of this one.
+    pub fn catch_up(&mut self, status: &Conditions, evidence: impl IntoIterator<Item = Ref>) -> Plan {
+        let version = Some(self.actor.meta().version);
+        if self.memory.caught_up != version && !status.0.is_empty() {
+            self.confirm(evidence)?;
+        }
+        self.memory.caught_up = version;
+        Ok(())
+    }
+}

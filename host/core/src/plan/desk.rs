@@ -1,0 +1,63 @@
+//! The state that all plans share.
+
+use crate::agenda::Agenda;
+use crate::api::{Call, Verb};
+use crate::guard::Allowances;
+use crate::hook::Scope;
+use crate::lanes::Lane;
+use crate::ledger::Ledger;
+use crate::outbox::Outbox;
+use crate::view::Ref;
+use crate::{Config, Step, Steps, Time};
+
+#[derive(Clone, Debug, Hash)]
+pub(crate) struct Desk {
+    pub ledger: Ledger,
+    pub agenda: Agenda,
+    pub outbox: Outbox,
+    pub allowances: Allowances,
+    pub snapshot_scopes: Vec<Scope>,
+    /// Counts policy changes, so that no answer outlives the policy that gave it.
+    pub policy_epoch: u64,
+    pub steps: Steps,
+}
+
+impl Desk {
+    pub fn new(config: &Config) -> Desk {
+        Desk {
+            ledger: Ledger::default(),
+            agenda: Agenda::default(),
+            outbox: Outbox::default(),
+            allowances: Allowances::new(config.destructive_verdict_rate),
+            snapshot_scopes: Vec::new(),
+            policy_epoch: 0,
+            steps: Steps::default(),
+        }
+    }
+
+    /// Reads are always urgent: their actor does nothing else meanwhile, and may yet be claimed.
+    pub fn read(&mut self, step: Step, actor: &Ref, target: Ref, now: Time) {
+        self.steps.insert(step);
+        let call = Call { target, verb: Verb::Read, actor: actor.clone(), step, reports: Vec::new() };
+        self.ledger.open(call, Lane::Urgent, now);
+    }
+
+    /// Wakes whoever waited for a call that is no longer open.
+    pub fn closed(&mut self, call: &Call) {
+        self.agenda.wake(call.actor.clone());
+        self.agenda.release(&call.target);
+    }
+
+    /// Takes back the actor's unsent writes, and says since when the oldest was queued.
+    pub fn withdraw_all(&mut self, actor: &Ref) -> Option<Time> {
+        let unsent =
+            self.ledger.of_actor(actor).filter_map(|open| Some((open.unsent_since()?, open.call.clone())));
+        let unsent: Vec<_> = unsent.collect();
+        for (_, call) in &unsent {
+            self.steps.insert(Step::Withdraw);
+            self.ledger.withdraw(&call.target);
+            self.agenda.release(&call.target);
+        }
+        unsent.into_iter().map(|(since, _)| since).min()
+    }
+}

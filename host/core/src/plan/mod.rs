@@ -1,0 +1,60 @@
+//! The planners. Each looks at one object and the cache, and takes the next step for it.
+//!
+//! A plan stops at its first request, and starts again from the top when that is settled. So every
+//! step follows from stored state alone, and a crash between any two is safe.
+
+mod ask;
+mod cause;
+mod claim;
+mod context;
+mod desk;
+mod outlook;
+mod pool;
+mod rollback;
+mod sandbox;
+mod snapshot;
+mod subject;
+mod template;
+
+use context::Cx;
+pub(crate) use desk::Desk;
+
+use crate::cache::Cache;
+use crate::memory::Memory;
+use crate::view::Object;
+use crate::{Config, Time};
+
+/// The plan cannot go on until a call is settled or a question answered.
+struct Waiting;
+
+type Plan<T = ()> = Result<T, Waiting>;
+
+pub(crate) fn run(
+    object: &Object,
+    cache: &Cache,
+    config: &Config,
+    desk: &mut Desk,
+    memory: &mut Memory,
+    now: Time,
+) {
+    let actor = object.to_ref();
+    // A pool has many calls open at once. Any other object has its one call reconsidered while it
+    // is still queued, and otherwise waits for it.
+    let mut queued_since = now;
+    if !matches!(object, Object::Pool(_)) {
+        queued_since = desk.withdraw_all(&actor).unwrap_or(now);
+        if desk.ledger.of_actor(&actor).next().is_some() {
+            return;
+        }
+    }
+
+    let mut cx = Cx::new(object, cache, config, desk, memory, now, queued_since);
+    let plan = match object {
+        Object::Claim(claim) => claim::plan(&mut cx, claim),
+        Object::Sandbox(sandbox) => sandbox::plan(&mut cx, sandbox),
+        Object::Pool(pool) => pool::plan(&mut cx, pool),
+        Object::Template(template) => template::plan(&mut cx, template),
+        Object::Pod(_) => Ok(()),
+    };
+    cx.finish(plan.is_ok());
+}

@@ -1,0 +1,149 @@
+//! The conditions that a claim or Sandbox is about to report.
+
+use smol_str::format_smolstr;
+
+use super::cause::Cause;
+use crate::progress::{Operation, Progress, was_ever_ready};
+use crate::view::{Condition, Conditions, Meta, Truth, reason, type_};
+use crate::{Text, Time};
+
+/// Reasons of Ready under which nothing is being attempted.
+const STANDSTILLS: [&str; 6] = [
+    reason::POD_FAILED,
+    reason::POD_SUCCEEDED,
+    reason::INVALID_CONFIGURATION,
+    reason::WARM_POOL_NOT_FOUND,
+    reason::TEMPLATE_NOT_FOUND,
+    reason::SANDBOX_SUSPENDED,
+];
+
+pub(super) struct Outlook {
+    conditions: Conditions,
+    never_ready: bool,
+    generation: u64,
+    now: Time,
+}
+
+impl Outlook {
+    /// Starts from what is stored, so that transition times and others' conditions survive.
+    pub fn new(stored: &Conditions, meta: &Meta, now: Time) -> Outlook {
+        Outlook {
+            conditions: stored.clone(),
+            never_ready: !was_ever_ready(stored),
+            generation: meta.generation,
+            now,
+        }
+    }
+
+    pub fn set(&mut self, type_: &str, status: impl Into<Truth>, reason: &str, message: impl Into<Text>) {
+        self.conditions.put(Condition {
+            type_: type_.into(),
+            status: status.into(),
+            reason: reason.into(),
+            message: message.into(),
+            since: self.now.truncated(),
+            observed_generation: self.generation,
+        });
+    }
+
+    pub fn ready(&mut self) {
+        self.set(type_::READY, true, reason::DEPENDENCIES_READY, "The pod is ready");
+        self.unfinished();
+        self.record(None);
+        self.conditions.remove(type_::ROLLED_BACK);
+    }
+
+    pub fn not_ready(&mut self, reason: &str, message: impl Into<Text>) {
+        self.set(type_::READY, false, reason, message);
+        self.conditions.remove(type_::ROLLED_BACK);
+    }
+
+    /// Not ready, for the cause in `record`. A finished pod's reason also sets Finished.
+    pub fn waiting(&mut self, reason: &str, record: &Progress) {
+        self.not_ready(reason, record.message.clone());
+        self.record(Some(record));
+        if [reason::POD_FAILED, reason::POD_SUCCEEDED].contains(&reason) {
+            self.set(type_::FINISHED, true, reason, record.message.clone());
+        } else {
+            self.unfinished();
+        }
+    }
+
+    pub fn rolled_back(&mut self, record: &Progress, policy: &str, why: &str) {
+        let message = format_smolstr!("Rolled back by the policy {policy}: {why}. {}", record.message);
+        self.set(type_::READY, false, reason::POD_FAILED, message.clone());
+        self.set(type_::ROLLED_BACK, true, record.operation.reason(), message.clone());
+        self.record(Some(record));
+        // Finished starts a claim's TTL, which must never reach data that was handed out (G7).
+        if record.operation == Operation::Provision {
+            self.set(type_::FINISHED, true, reason::POD_FAILED, message);
+        } else {
+            self.unfinished();
+        }
+    }
+
+    pub fn record(&mut self, record: Option<&Progress>) {
+        match record {
+            Some(record) => {
+                self.set(type_::PROGRESSING, true, record.operation.reason(), record.to_message())
+            }
+            None => self.conditions.remove(type_::PROGRESSING),
+        }
+    }
+
+    /// Copies one of another object's conditions, or its absence.
+    pub fn mirror(&mut self, from: &Conditions, type_: &str) {
+        match from.get(type_) {
+            Some(it) => self.conditions.put(Condition { observed_generation: self.generation, ..it.clone() }),
+            None if type_ == type_::FINISHED => self.unfinished(),
+            None => self.conditions.remove(type_),
+        }
+    }
+
+    pub fn into_conditions(mut self) -> Conditions {
+        // A status without the record would count as once ready.
+        if self.never_ready
+            && !self.conditions.is_ready()
+            && self.conditions.get(type_::PROGRESSING).is_none()
+        {
+            self.record(Some(&Progress::begin(Operation::Provision, self.now)));
+        }
+        for type_ in [type_::READY, type_::FINISHED, type_::PROGRESSING, type_::ROLLED_BACK] {
+            let own = self.conditions.0.iter_mut().filter(|condition| condition.type_ == type_);
+            own.for_each(|condition| condition.observed_generation = self.generation);
+        }
+        self.conditions
+    }
+
+    fn unfinished(&mut self) {
+        if self.conditions.get(type_::FINISHED).is_some() {
+            self.set(type_::FINISHED, false, reason::NOT_FINISHED, "The pod has not finished");
+        }
+    }
+}
+
+impl Progress {
+    pub(super) fn because(self, cause: &Cause) -> Progress {
+        Progress { cause: cause.name.clone(), message: cause.message.clone(), ..self }
+    }
+
+    /// The record, now that `headline` follows what is `stored`. Time at a standstill does not count.
+    pub(super) fn continued(self, stored: &Conditions, headline: &str, now: Time) -> Progress {
+        let sets_off = STANDSTILLS.contains(&stored.headline()) && !STANDSTILLS.contains(&headline);
+        Progress { since: if sets_off { now } else { self.since }, inputs: None, ..self }
+    }
+}
+
+/// Whether a client that waits on these conditions would act on the difference.
+pub(super) fn is_news(stored: &Conditions, next: &Conditions) -> bool {
+    [type_::READY, type_::SUSPENDED].into_iter().any(|type_| {
+        let gist = |conditions: &Conditions| conditions.get(type_).map(|it| (it.status, it.reason.clone()));
+        gist(stored) != gist(next)
+    })
+}
+
+/// The trouble that `next` records and `stored` does not.
+pub(super) fn new_trouble(stored: &Conditions, next: &Conditions) -> Option<Cause> {
+    let cause = |conditions| Progress::read(conditions).map(|record| Cause::recorded(&record));
+    cause(next).filter(|new| new.is_trouble() && cause(stored).is_none_or(|old| old.name != new.name))
+}

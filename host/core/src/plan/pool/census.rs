@@ -1,0 +1,71 @@
+//! Counting a pool's members, and the requests that may yet change the count (G3).
+
+use crate::api::Verb;
+use crate::hook::scale::Members;
+use crate::plan::cause::Cause;
+use crate::plan::{Cx, sandbox};
+use crate::progress::Progress;
+use crate::view::{Kind, Pool, Ref, Sandbox, View};
+
+#[derive(Default)]
+pub(super) struct Census<'a> {
+    pub counts: Members,
+    /// The members that nothing is about to take or remove.
+    pub settled: Vec<&'a Sandbox>,
+    /// Creates that can still be taken back.
+    pub unsent: Vec<Ref>,
+    /// What keeps a member from being ready, if it is more than time.
+    pub trouble: Option<Cause>,
+}
+
+impl<'a> Census<'a> {
+    pub fn take(cx: &Cx<'a>, pool: &Pool) -> Census<'a> {
+        let mut census = Census::default();
+        for member in cx.cache.sandboxes_of(&pool.meta) {
+            let write = cx.desk.ledger.write_to(&member.to_ref()).map(|open| &open.call);
+            if member.meta.terminating || write.is_some_and(|call| matches!(call.verb, Verb::Delete(..))) {
+                census.counts.terminating += 1;
+                continue;
+            }
+            census.count(member);
+            let is_being_taken = write.is_some_and(|call| call.actor.kind == Kind::Claim);
+            if !is_being_taken && (member.status.conditions.is_ready() || !sandbox::is_condemned(member)) {
+                census.settled.push(member);
+            }
+        }
+        // A create that met a conflict stays counted while a read finds out whose Sandbox that is.
+        for open in cx.desk.ledger.of_actor(&pool.to_ref()) {
+            let target = &open.call.target;
+            if target.kind == Kind::Sandbox && cx.cache.object(target).is_none() {
+                census.counts.in_flight += 1;
+                census.unsent.extend(open.unsent_since().map(|_| target.clone()));
+            }
+        }
+        census
+    }
+
+    fn count(&mut self, member: &Sandbox) {
+        let conditions = &member.status.conditions;
+        if conditions.is_ready() {
+            self.counts.ready += 1;
+            return;
+        }
+        let cause =
+            Progress::read(conditions).map(|record| Cause::recorded(&record)).filter(Cause::is_trouble);
+        match cause.as_ref().is_some_and(Cause::is_unschedulable) {
+            true => self.counts.unschedulable += 1,
+            false => self.counts.starting += 1,
+        }
+        self.trouble = self.trouble.take().or(cause);
+    }
+
+    /// The members that exist and are not being deleted.
+    pub fn staying(&self) -> u32 {
+        self.counts.ready + self.counts.starting + self.counts.unschedulable
+    }
+
+    /// All that takes up room under the target.
+    pub fn occupied(&self) -> u32 {
+        self.staying() + self.counts.terminating + self.counts.in_flight
+    }
+}

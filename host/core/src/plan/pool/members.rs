@@ -1,0 +1,173 @@
+//! Creating and removing members.
+
+use std::cmp::Reverse;
+
+use smol_str::format_smolstr;
+
+use super::census::Census;
+use super::scale;
+use crate::api::{Draft, DraftSpec, Verb};
+use crate::digest::{Digest, name_hash};
+use crate::hook::Hook;
+use crate::keys::{annotation, label};
+use crate::memory::PoolMemory;
+use crate::plan::Cx;
+use crate::plan::context::Write;
+use crate::plan::template::Pattern;
+use crate::report::Launch;
+use crate::view::{Kind, Pool, Ref, Sandbox, Template, View};
+use crate::{Labels, Step, Text};
+
+const MAX_IN_FLIGHT: u32 = 300;
+/// Those of `generateName`: without vowels, they spell no words.
+const SUFFIX_LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+const SUFFIX_LENGTH: usize = 5;
+/// With the dash and the suffix, a name stays within 63 characters and can be a hostname.
+const MAX_PREFIX: usize = 57;
+
+pub(super) fn adjust(
+    cx: &mut Cx,
+    pool: &Pool,
+    template: Option<&Template>,
+    census: &Census,
+    memory: &mut PoolMemory,
+) {
+    let pattern = template.map(Pattern::of);
+    let is_hopeless =
+        |it: &&Sandbox| !it.status.conditions.is_ready() && pattern.as_ref().is_some_and(|p| p.is_stale(it));
+    let (hopeless, kept): (Vec<&Sandbox>, Vec<&Sandbox>) =
+        census.settled.iter().copied().partition(is_hopeless);
+    for member in hopeless {
+        delete(cx, member, Step::DeleteStale);
+    }
+    if memory.awaits_answer {
+        return;
+    }
+    shrink(cx, pool, census, kept, memory);
+    if let Some(template) = template {
+        grow(cx, pool, template, census, memory);
+    }
+}
+
+fn shrink(cx: &mut Cx, pool: &Pool, census: &Census, mut members: Vec<&Sandbox>, memory: &PoolMemory) {
+    let target = memory.target.size;
+    for create in census.unsent.iter().take(census.occupied().saturating_sub(target) as usize) {
+        cx.reach(Step::Withdraw);
+        cx.desk.ledger.withdraw(create);
+        cx.desk.agenda.release(create);
+    }
+    let surplus = members.len().saturating_sub(target as usize);
+    if surplus == 0 {
+        return;
+    }
+    // A size that the pool's owner wrote down is no policy's doing.
+    let policy = memory
+        .target
+        .chosen_by
+        .as_ref()
+        .filter(|_| target != pool.replicas && target != scale::limit(cx, pool));
+    members.sort_by_key(|member| (member.status.conditions.is_ready(), Reverse(member.meta.created)));
+    for member in members.into_iter().take(surplus) {
+        if cx.desk.ledger.write_to(&member.to_ref()).is_some() {
+            cx.desk.agenda.wait_for(member.to_ref(), pool.to_ref());
+        } else if policy.is_none_or(|(policy, _)| cx.afford(Hook::Scale, policy)) {
+            delete(cx, member, Step::DeleteSurplus);
+        } else {
+            break;
+        }
+    }
+}
+
+/// A claim keeps the UID, so the version is what protects a member that was just taken (G4).
+fn delete(cx: &mut Cx, member: &Sandbox, step: Step) {
+    let delete = Verb::Delete(member.meta.uid.clone(), Some(member.meta.version));
+    let _ = cx.send(Write::new(step, member.to_ref(), delete));
+}
+
+fn grow(cx: &mut Cx, pool: &Pool, template: &Template, census: &Census, memory: &mut PoolMemory) {
+    let place = |name: &Text| Ref::new(Kind::Sandbox, pool.meta.key.sibling(name));
+    memory.spare_names.retain(|name| cx.cache.object(&place(name)).is_none());
+    let pace =
+        if cx.memory.setbacks.last_refused_create(Kind::Sandbox).is_some() { 1 } else { MAX_IN_FLIGHT };
+    let missing = memory.target.size.saturating_sub(census.occupied());
+    let count = missing.min(memory.budget).min(pace.saturating_sub(census.counts.in_flight));
+    if count == 0 {
+        return;
+    }
+
+    let draft = draft(cx, pool, template);
+    for _ in 0..count {
+        let is_free =
+            |name: &Text| cx.cache.object(&place(name)).is_none() && !cx.has_open_call_to(&place(name));
+        let mut name = memory.spare_names.iter().find(|name| is_free(name)).cloned();
+        let mut drawn = memory.names_drawn;
+        while name.is_none() {
+            drawn += 1;
+            name = Some(member_name(pool, cx.config.seed, drawn)).filter(is_free);
+        }
+        let write =
+            name.map(|name| Write::new(Step::CreateMember, place(&name), Verb::Create(draft.clone())));
+        if write.is_none_or(|write| cx.send(write).is_ok()) {
+            return;
+        }
+        memory.names_drawn = drawn;
+        memory.budget -= 1;
+    }
+}
+
+fn draft(cx: &Cx, pool: &Pool, template: &Template) -> Draft {
+    let hash = template.content_hash();
+    let shared = [
+        (label::POOL, name_hash(&pool.meta.key.name)),
+        (label::BLUEPRINT_HASH, hash.clone()),
+        (label::POD_TEMPLATE_HASH, hash),
+    ];
+    let mut draft =
+        template.draft(pool.owner(), Labels::from(shared.map(|(key, value)| (key.into(), value))));
+    draft.labels.insert(label::LAUNCH_TYPE.into(), Launch::Warm.name().into());
+    draft.labels.insert(label::CREATED_BY.into(), "controller".into());
+    if let (DraftSpec::Sandbox(blueprint), true) = (&mut draft.spec, cx.config.pool_eviction) {
+        blueprint.pod_metadata.annotations.entry(annotation::SAFE_TO_EVICT.into()).or_insert("true".into());
+    }
+    draft
+}
+
+fn member_name(pool: &Pool, seed: u64, count: u64) -> Text {
+    let Digest(mut bits) = Digest::EMPTY.and(&format!("{seed} {count}")).and(&pool.meta.uid.0);
+    let letter = |_| {
+        let base = SUFFIX_LETTERS.len() as u64;
+        let index = bits % base;
+        bits /= base;
+        char::from(SUFFIX_LETTERS[index as usize])
+    };
+    let suffix: String = (0..SUFFIX_LENGTH).map(letter).collect();
+    let prefix: String = pool.meta.key.name.chars().take(MAX_PREFIX).collect();
+    // A dot must be followed by a letter or digit.
+    format_smolstr!("{}-{suffix}", prefix.trim_end_matches('.'))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    fn pool(name: &str) -> Pool {
+        let mut pool = Pool::default();
+        pool.meta.key.name = name.into();
+        pool
+    }
+
+    #[test]
+    fn names_differ_by_count_and_by_seed() {
+        let names: BTreeSet<_> = (0..200).map(|n| member_name(&pool("p"), n % 2, n / 2)).collect();
+        assert_eq!(names.len(), 200);
+    }
+
+    #[test]
+    fn a_long_pool_name_is_cut_to_a_valid_one() {
+        assert_eq!(member_name(&pool(&"a".repeat(200)), 0, 0).len(), 63);
+        let dotted = format!("{}.b", "a".repeat(56));
+        assert!(!member_name(&pool(&dotted), 0, 0).contains(".-"));
+    }
+}

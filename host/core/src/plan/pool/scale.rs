@@ -1,0 +1,104 @@
+//! The scale hook, and the bounds on its target.
+
+use smol_str::format_smolstr;
+
+use super::census::Census;
+use crate::digest::fingerprint;
+use crate::hook::scale::Input;
+use crate::hook::{self, Failure, Hook, Ruling};
+use crate::keys::annotation;
+use crate::memory::PoolMemory;
+use crate::plan::{Cx, subject};
+use crate::report::Guard;
+use crate::view::Pool;
+use crate::{Text, Time};
+
+/// The pool's own limit, or the text that is not one.
+pub(super) fn annotated_limit(pool: &Pool) -> Option<Result<u32, &str>> {
+    pool.meta.annotation(annotation::MAX_REPLICAS).map(|text| text.trim().parse().map_err(|_| text))
+}
+
+pub(super) fn limit(cx: &Cx, pool: &Pool) -> u32 {
+    annotated_limit(pool).and_then(Result::ok).unwrap_or(pool.replicas.max(cx.config.max_pool_size))
+}
+
+/// Says whether the counts moved while the policy was thinking.
+///
+/// Such an answer is used all the same, or a busy pool would never get one. Only the host's own
+/// count decides how many members are missing.
+pub(super) fn update_target(cx: &mut Cx, pool: &Pool, census: &Census, memory: &mut PoolMemory) -> bool {
+    let (limit, now) = (limit(cx, pool), cx.now);
+    if pool.replicas == 0 {
+        memory.awaits_answer = false;
+        memory.aim_at(0, None, now);
+        return false;
+    }
+    let about = fingerprint(&(census.counts, memory.history.latest()));
+    // A failing policy is asked at the pace of its back-off, whatever changes.
+    if !memory.awaits_answer
+        && memory.asked_about != about
+        && let Some(reply) =
+            cx.last_reply(Hook::Scale).filter(|it| !matches!(it.ruling, Ruling::Failed { .. }))
+    {
+        reply.until = Some(now);
+    }
+
+    let mut asked = false;
+    let ruling = cx.ask(Hook::Scale, &subject::of_pool(pool), &(pool.replicas, limit), |_| {
+        asked = true;
+        hook::Input::Scale(input(pool, limit, census, memory, now))
+    });
+    if asked {
+        (memory.awaits_answer, memory.asked_about, memory.budget) = (true, about, 0);
+    }
+    let Some(ruling) = ruling.ok().filter(|_| memory.awaits_answer) else { return false };
+    memory.awaits_answer = false;
+    apply(cx, ruling, limit, memory);
+    memory.asked_about != about
+}
+
+fn apply(cx: &mut Cx, ruling: Ruling, limit: u32, memory: &mut PoolMemory) {
+    let kept = memory.target.size.min(limit);
+    memory.budget = u32::MAX;
+    let (size, chosen_by) = match ruling {
+        Ruling::Verdict { policy, action: hook::Action::Scale(action), mut reason } => {
+            memory.budget = action.max_create.unwrap_or(u32::MAX);
+            if action.target > limit {
+                cx.veto(Hook::Scale, &policy, Guard::PoolSize);
+                reason =
+                    format_smolstr!("{reason} (it asks for {}, and the limit is {limit})", action.target);
+            }
+            (action.target.min(limit), Some((policy, reason)))
+        }
+        Ruling::Failed { policy, failure: Failure::Error(error) } => {
+            (kept, Some((policy, format_smolstr!("the target is kept, since the policy failed: {error}"))))
+        }
+        Ruling::Verdict { .. } | Ruling::NoOpinion | Ruling::Failed { .. } => {
+            (kept, memory.target.chosen_by.take())
+        }
+    };
+    memory.aim_at(size, chosen_by, cx.now);
+}
+
+impl PoolMemory {
+    fn aim_at(&mut self, size: u32, chosen_by: Option<(Text, Text)>, now: Time) {
+        if std::mem::replace(&mut self.target.size, size) != size {
+            self.target.since = now;
+        }
+        self.target.chosen_by = chosen_by;
+    }
+}
+
+fn input(pool: &Pool, limit: u32, census: &Census, memory: &PoolMemory, now: Time) -> Input {
+    Input {
+        replicas: pool.replicas,
+        max_replicas: limit,
+        members: census.counts,
+        failures: memory.history.failures(now),
+        warm_ups: memory.history.warm_ups(),
+        claims: memory.history.claims(now),
+        history: memory.history.covers(now),
+        previous_target: memory.target.size,
+        previous_target_at: memory.target.since,
+    }
+}

@@ -1,0 +1,159 @@
+//! A pool's status, and the annotation that explains it.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use smol_str::format_smolstr;
+
+use super::census::Census;
+use super::scale;
+use crate::api::{Edit, Status, Verb};
+use crate::digest::name_hash;
+use crate::keys::{annotation, label};
+use crate::memory::PoolMemory;
+use crate::plan::cause::Cause;
+use crate::plan::context::Write;
+use crate::plan::{Cx, Plan};
+use crate::report::Report;
+use crate::view::{Kind, Pool, PoolStatus, Ref, Template, View, reason};
+use crate::{Step, Text};
+
+/// Nobody waits for a pool's status, so changes within this time share a write.
+const COALESCE: Duration = Duration::from_millis(500);
+/// The cause when nothing is wrong, and a policy chose a target other than `spec.replicas`.
+const POLICY: &str = "Policy";
+
+/// The JSON in `berm.dev/status`.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Explanation {
+    cause: Text,
+    message: Text,
+    target: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    policy: Option<Text>,
+}
+
+pub(super) fn publish(
+    cx: &mut Cx,
+    pool: &Pool,
+    template: Option<&Template>,
+    census: &Census,
+    memory: &mut PoolMemory,
+) -> Plan {
+    if cx.has_open_call_to(&pool.to_ref()) {
+        return Ok(());
+    }
+    let status = PoolStatus {
+        replicas: census.staying(),
+        ready_replicas: census.counts.ready,
+        selector: format_smolstr!("{}={}", label::POOL, name_hash(&pool.meta.key.name)),
+        observed_generation: pool.meta.generation,
+    };
+    let stored =
+        pool.meta.annotation(annotation::POOL_STATUS).map(|it| serde_json::from_str(it).unwrap_or_default());
+    let explanation = explain(cx, pool, template, census, memory);
+    // A new leader knows neither the target nor whether creates succeed until it has tried.
+    let knows_target = memory.target.chosen_by.is_some() || pool.replicas == 0 || pool.meta.flaw.is_some();
+    let is_trying =
+        census.counts.in_flight > 0 || census.occupied() < memory.target.size && memory.budget > 0;
+    let is_news = explanation != stored
+        && knows_target
+        && !memory.awaits_answer
+        && !(is_trying && trouble_in(&stored).is_some() && trouble_in(&explanation).is_none());
+    if (status == pool.status && !is_news) || !cx.is_due(memory.next_status_at) {
+        return Ok(());
+    }
+
+    let mut send =
+        |cx: &mut Cx, write| cx.send(write).inspect_err(|_| memory.next_status_at = cx.now + COALESCE);
+    if status != pool.status {
+        send(
+            cx,
+            Write::new(
+                Step::PoolStatus,
+                pool.to_ref(),
+                Verb::SetStatus(pool.meta.stamp(), Status::Pool(status)),
+            ),
+        )?;
+    }
+    if !is_news {
+        return Ok(());
+    }
+    if template.is_none() {
+        cx.confirm([Ref::new(Kind::Template, pool.meta.key.sibling(&pool.template))])?;
+    }
+    let text = explanation.as_ref().and_then(|it| serde_json::to_string(it).ok()).map(Text::from);
+    let edit = Edit { annotations: [(annotation::POOL_STATUS.into(), text)].into(), ..Edit::default() };
+    let write = Write::new(Step::PoolAnnotation, pool.to_ref(), Verb::Edit(pool.meta.stamp(), edit));
+    send(cx, write.reporting(notice(pool, &stored, &explanation)))
+}
+
+fn explain(
+    cx: &Cx,
+    pool: &Pool,
+    template: Option<&Template>,
+    census: &Census,
+    memory: &PoolMemory,
+) -> Option<Explanation> {
+    let (target, chosen_by) = (memory.target.size, memory.target.chosen_by.as_ref());
+    let by_policy = || {
+        let (_, reason) = chosen_by.filter(|_| target != pool.replicas)?;
+        Some(Cause::new(POLICY, reason.clone()))
+    };
+    let Cause { name, message } =
+        misconfiguration(pool, template).or_else(|| failure(cx, census, memory)).or_else(by_policy)?;
+    Some(Explanation { cause: name, message, target, policy: chosen_by.map(|(policy, _)| policy.clone()) })
+}
+
+fn misconfiguration(pool: &Pool, template: Option<&Template>) -> Option<Cause> {
+    let invalid = |message| Some(Cause::new(reason::INVALID_CONFIGURATION, message));
+    if let Some(flaw) = &pool.meta.flaw {
+        return invalid(format_smolstr!("The spec cannot be read: {flaw}"));
+    }
+    let Some(template) = template else {
+        let message =
+            format_smolstr!("There is no SandboxTemplate named {} in this namespace", pool.template);
+        return Some(Cause::new(reason::TEMPLATE_NOT_FOUND, message));
+    };
+    if let Some(flaw) = &template.meta.flaw {
+        return invalid(format_smolstr!("SandboxTemplate {} cannot be read: {flaw}", pool.template));
+    }
+    let text: String = scale::annotated_limit(pool)?.err()?.chars().take(32).collect();
+    invalid(format_smolstr!("{} is {text:?}, not a whole number, so it is ignored", annotation::MAX_REPLICAS))
+}
+
+fn failure(cx: &Cx, census: &Census, memory: &PoolMemory) -> Option<Cause> {
+    let target = memory.target.size;
+    let refused = cx.memory.setbacks.last_refused_create(Kind::Sandbox).filter(|_| census.staying() < target);
+    // A failed member is soon deleted, and its successor has yet to fail.
+    let recent = memory.history.trouble().filter(|_| census.counts.ready < target);
+    (refused.map(|refusal| Cause::refused("Sandbox", refusal)))
+        .or_else(|| census.trouble.clone())
+        .or_else(|| recent.map(|(cause, message)| Cause::new(cause, message.clone())))
+}
+
+fn trouble_in(explanation: &Option<Explanation>) -> Option<&Explanation> {
+    explanation.as_ref().filter(|it| it.cause != POLICY)
+}
+
+fn notice(pool: &Pool, stored: &Option<Explanation>, next: &Option<Explanation>) -> Option<Report> {
+    match (trouble_in(stored), trouble_in(next)) {
+        (old, Some(new)) => (old.is_none_or(|old| old.cause != new.cause))
+            .then(|| Report::warning(pool, "WarmPoolNotProgressing", new.message.clone())),
+        (Some(_), None) => {
+            Some(Report::normal(pool, "WarmPoolProgressing", "Nothing holds the pool up any more"))
+        }
+        (None, None) => {
+            let new =
+                next.as_ref().filter(|new| stored.as_ref().is_none_or(|old| old.target != new.target))?;
+            let message = format_smolstr!(
+                "The policy {} sets the target to {}: {}",
+                new.policy.as_ref()?,
+                new.target,
+                new.message
+            );
+            Some(Report::normal(pool, "TargetChanged", message))
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Whom a Sandbox serves.
+
+use std::time::Duration;
+
+use crate::digest::Digest;
+use crate::hook::Subject;
+use crate::keys::annotation;
+use crate::plan::{Cx, subject};
+use crate::progress::{Progress, was_ever_ready};
+use crate::view::{Claim, Kind, Pool, Sandbox, type_};
+
+#[derive(Clone, Copy)]
+pub(super) enum Role<'a> {
+    Direct,
+    Member(&'a Pool),
+    Claimed(&'a Claim),
+}
+
+impl<'a> Role<'a> {
+    /// None for a Sandbox to leave alone: its owner is out of sight, or is about to remove it.
+    pub fn of(cx: &Cx<'a>, sandbox: &Sandbox) -> Option<Role<'a>> {
+        let meta = &sandbox.meta;
+        let is_owned_by = |kind| cx.config.extensions && meta.controller_of(kind).is_some();
+        if is_owned_by(Kind::Pool) {
+            return cx.cache.controller::<Pool>(meta).map(|pool| Role::Member(pool));
+        }
+        if !is_owned_by(Kind::Claim) {
+            return Some(Role::Direct);
+        }
+        let claim = cx.cache.controller::<Claim>(meta)?;
+        let conditions = &claim.status.conditions;
+        let unwanted = claim.status.sandbox.as_ref().is_some_and(|bound| *bound != meta.key.name)
+            || (!was_ever_ready(conditions) && conditions.is_true(type_::ROLLED_BACK))
+            || Progress::read(conditions)
+                .is_some_and(|record| record.discarded_sandbox.as_ref() == Some(&meta.uid));
+        (!unwanted).then_some(Role::Claimed(claim))
+    }
+
+    pub fn is_member(self) -> bool {
+        matches!(self, Role::Member(_))
+    }
+
+    pub fn claim(self) -> Option<&'a Claim> {
+        if let Role::Claimed(claim) = self { Some(claim) } else { None }
+    }
+
+    /// A claim that is not served yet. It asks the rollback hook itself, and the Sandbox follows.
+    pub fn waiting_claim(self) -> Option<&'a Claim> {
+        self.claim().filter(|claim| !was_ever_ready(&claim.status.conditions))
+    }
+
+    pub fn subject(self, sandbox: &Sandbox) -> Subject {
+        match self {
+            Role::Direct => subject::of_sandbox(sandbox, None),
+            Role::Member(pool) => subject::of_sandbox(sandbox, Some(pool.meta.key.name.clone())),
+            Role::Claimed(claim) => subject::of_claim(claim, subject::template_of(sandbox)),
+        }
+    }
+
+    pub fn grace_period(self) -> Option<Duration> {
+        if let Role::Member(pool) = self { pool.grace_period } else { None }
+    }
+
+    /// Stands for all that lifts a roll-back when it changes.
+    pub fn inputs(self, sandbox: &Sandbox) -> Digest {
+        let own =
+            sandbox.blueprint.pod_spec.digest().and(sandbox.meta.annotation(annotation::RETRY).unwrap_or(""));
+        self.claim().map_or(own, |claim| {
+            own.and(&claim.pool).and(claim.meta.annotation(annotation::RETRY).unwrap_or(""))
+        })
+    }
+}

@@ -1,0 +1,130 @@
+//! Writing a Sandbox's status, and the Events that go with it.
+
+use std::time::Duration;
+
+use smol_str::format_smolstr;
+
+use super::Site;
+use super::role::Role;
+use crate::Step;
+use crate::api::{Status, Verb};
+use crate::digest::name_hash;
+use crate::keys::label;
+use crate::plan::context::Write;
+use crate::plan::outlook::{Outlook, is_news, new_trouble};
+use crate::plan::{Cx, Plan};
+use crate::progress::was_ever_ready;
+use crate::report::Report;
+use crate::view::{Conditions, Pod, Sandbox, SandboxStatus, Truth, View, reason, type_};
+
+/// A pool member that is Ready this soon has no other status first.
+const QUIET_START: Duration = Duration::from_secs(2);
+
+/// The status that a plan arrived at.
+pub(super) struct Next<'a>(Option<Change<'a>>);
+
+struct Change<'a> {
+    step: Step,
+    outlook: Outlook,
+    /// The pod to report on.
+    pod: Option<&'a Pod>,
+    is_verdict: bool,
+    report: Option<Report>,
+}
+
+impl<'a> Next<'a> {
+    pub fn unchanged() -> Next<'a> {
+        Next(None)
+    }
+
+    pub fn new(step: Step, outlook: Outlook, pod: Option<&'a Pod>) -> Next<'a> {
+        Next(Some(Change { step, outlook, pod, is_verdict: false, report: None }))
+    }
+
+    pub fn verdict(step: Step, outlook: Outlook, pod: Option<&'a Pod>, report: Option<Report>) -> Next<'a> {
+        Next(Some(Change { step, outlook, pod, is_verdict: true, report }))
+    }
+}
+
+pub(super) fn publish(cx: &mut Cx, site: &Site, next: Next) -> Plan {
+    let Some(Change { step, outlook, pod, is_verdict, report }) = next.0 else { return Ok(()) };
+    let (sandbox, stored) = (site.sandbox, site.stored());
+    let status = complete(sandbox, outlook, pod);
+    if status == sandbox.status {
+        return Ok(());
+    }
+    let next = &status.conditions;
+    let is_routine = !is_verdict && !next.is_ready() && new_trouble(stored, next).is_none();
+    if site.role.is_member() && stored.0.is_empty() && is_routine && !cx.is_due(cx.born() + QUIET_START) {
+        return Ok(());
+    }
+    cx.catch_up(stored, [site.pod_ref()])?;
+
+    let report = report.or_else(|| match site.role {
+        Role::Member(pool) => (next.is_ready() && !was_ever_ready(stored))
+            .then(|| Report::WarmedUp { pool: pool.meta.key.clone(), took: cx.now.since(cx.born()) }),
+        Role::Direct | Role::Claimed(_) => notice(sandbox, next),
+    });
+    let urgent = !site.role.is_member() && is_news(stored, next);
+    let write =
+        Write::new(step, sandbox.to_ref(), Verb::SetStatus(sandbox.meta.stamp(), Status::Sandbox(status)));
+    cx.send(write.urgent(urgent).reporting(report))
+}
+
+fn complete(sandbox: &Sandbox, mut outlook: Outlook, pod: Option<&Pod>) -> SandboxStatus {
+    if !sandbox.suspended && sandbox.meta.flaw.is_none() {
+        outlook.set(type_::SUSPENDED, false, reason::NOT_SUSPENDED, "");
+    }
+    let scheduled = type_::POD_SCHEDULED;
+    match pod.map(|pod| pod.conditions.get(scheduled)) {
+        None => outlook.set(scheduled, false, reason::POD_ABSENT, "There is no pod"),
+        Some(None) => outlook.set(scheduled, Truth::Unknown, reason::POD_SCHEDULING_UNKNOWN, ""),
+        Some(Some(it)) => {
+            let unnamed =
+                if it.status == Truth::True { reason::POD_SCHEDULED } else { reason::POD_SCHEDULING_UNKNOWN };
+            let reason = if is_condition_reason(&it.reason) { &it.reason } else { unnamed };
+            outlook.set(scheduled, it.status, reason, it.message.clone());
+        }
+    }
+    let selector = pod.map(|_| {
+        let (hash, uid) = (name_hash(&sandbox.meta.key.name), &sandbox.meta.uid.0);
+        format_smolstr!("{}={hash},{}={uid}", label::NAME_HASH, label::SANDBOX_UID)
+    });
+    SandboxStatus {
+        conditions: outlook.into_conditions(),
+        selector: selector.or_else(|| sandbox.status.selector.clone()),
+        pod_ips: pod.map(|pod| pod.ips.clone()).unwrap_or_default(),
+        node: pod.and_then(|pod| pod.node.clone()),
+        ..sandbox.status.clone()
+    }
+}
+
+/// A pod's conditions take any text. A Sandbox's schema would refuse the whole status for it.
+fn is_condition_reason(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphabetic())
+        && text.chars().all(|it| it.is_ascii_alphanumeric())
+}
+
+fn notice(sandbox: &Sandbox, next: &Conditions) -> Option<Report> {
+    let stored = &sandbox.status.conditions;
+    if next.is_true(type_::SUSPENDED) && !stored.is_true(type_::SUSPENDED) {
+        return Some(Report::normal(
+            sandbox,
+            "SandboxSuspended",
+            "The pod is gone, and the volumes are kept",
+        ));
+    }
+    let ready = next.get(type_::READY)?;
+    let message = ready.message.clone();
+    match ready.reason.as_str() {
+        same if same == stored.headline() => None,
+        reason::DEPENDENCIES_READY => Some(Report::normal(sandbox, "SandboxReady", message)),
+        reason::POD_SUCCEEDED => Some(Report::normal(sandbox, reason::POD_SUCCEEDED, message)),
+        reason::POD_FAILED => Some(Report::warning(sandbox, reason::POD_FAILED, message)),
+        reason::INVALID_CONFIGURATION => {
+            Some(Report::warning(sandbox, reason::INVALID_CONFIGURATION, message))
+        }
+        _ => None,
+    }
+    .or_else(|| new_trouble(stored, next).map(|cause| cause.warning(sandbox)))
+}

@@ -1,0 +1,119 @@
+//! What the core tells people and monitoring. Nothing depends on a report arriving.
+
+use std::time::Duration;
+
+use crate::Text;
+use crate::hook::Hook;
+use crate::keys::label;
+use crate::view::{Key, Ref, Sandbox, Uid, View};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Report {
+    Notice(Notice),
+    /// A claim was given a Sandbox.
+    Launched {
+        pool: Key,
+        launch: Launch,
+    },
+    /// A claim turned Ready for the first time, this long after Berm first saw it.
+    Served {
+        launch: Launch,
+        template: Option<Text>,
+        took: Duration,
+    },
+    /// A pool member turned Ready for the first time.
+    WarmedUp {
+        pool: Key,
+        took: Duration,
+    },
+    /// A pool member was given up on.
+    MemberFailed {
+        pool: Key,
+        cause: Text,
+        message: Text,
+    },
+    /// The host limited a verdict.
+    Veto {
+        hook: Hook,
+        policy: Text,
+        guard: Guard,
+    },
+}
+
+/// A Kubernetes Event.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Notice {
+    pub regarding: Ref,
+    pub uid: Uid,
+    pub warning: bool,
+    pub reason: Text,
+    pub message: Text,
+}
+
+impl Report {
+    pub(crate) fn normal(regarding: &impl View, reason: impl Into<Text>, message: impl Into<Text>) -> Report {
+        Report::Notice(Notice::new(regarding, false, reason.into(), message.into()))
+    }
+
+    pub(crate) fn warning(
+        regarding: &impl View,
+        reason: impl Into<Text>,
+        message: impl Into<Text>,
+    ) -> Report {
+        Report::Notice(Notice::new(regarding, true, reason.into(), message.into()))
+    }
+}
+
+impl Notice {
+    fn new(regarding: &impl View, warning: bool, reason: Text, message: Text) -> Notice {
+        Notice { regarding: regarding.to_ref(), uid: regarding.meta().uid.clone(), warning, reason, message }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Launch {
+    Warm,
+    Cold,
+}
+
+impl Launch {
+    pub(crate) fn of(sandbox: &Sandbox) -> Launch {
+        let is_warm = sandbox.meta.label(label::LAUNCH_TYPE) == Some(Launch::Warm.name());
+        if is_warm { Launch::Warm } else { Launch::Cold }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Launch::Warm => "warm",
+            Launch::Cold => "cold",
+        }
+    }
+}
+
+/// The limits on verdicts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Guard {
+    DestructiveRate,
+    LossOfReadiness,
+    PoolSize,
+}
+
+impl Guard {
+    pub fn name(self) -> &'static str {
+        match self {
+            Guard::DestructiveRate => "destructive-rate",
+            Guard::LossOfReadiness => "loss-of-readiness",
+            Guard::PoolSize => "pool-size",
+        }
+    }
+
+    pub(crate) fn explanation(self) -> &'static str {
+        match self {
+            Guard::DestructiveRate => {
+                "gives destructive verdicts faster than allowed, so they wait their turn"
+            }
+            Guard::LossOfReadiness => "may not hold back this loss of readiness any longer",
+            Guard::PoolSize => "asks for more members than the pool may have",
+        }
+    }
+}

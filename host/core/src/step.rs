@@ -1,0 +1,46 @@
+//! Names for the branches that planning can take. Logs show them, and the simulator counts them.
+
+macro_rules! steps {
+    ($($step:ident),* $(,)?) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Step { $($step),* }
+
+        impl Step {
+            pub const ALL: &[Step] = &[$(Step::$step),*];
+        }
+    };
+}
+
+steps! {
+    // Requests
+    Confirm, RereadAfterConflict, Resend, GiveUpOnCreate, BackOff, Withdraw, Preempt, AwaitTarget,
+    // Guards
+    PostponeVerdict, EndDeferral, ClampTarget,
+    // Sandboxes
+    CreatePod, AdoptPod, LabelPod, DeleteDiscardedPod, DeleteLatePod, AwaitClaimStatus,
+    SandboxReady, SandboxWaiting, SandboxFinished, SandboxInvalid, SandboxUnreadable, PodNameTaken,
+    DeferLoss, Suspend, Suspended, Resume, RetryPod, RollBackPod, HoldRollBack, LiftRollBack,
+    FollowClaimVerdict, RetryMember, DeleteFailedMember,
+    // Claims
+    TakeMember, AwaitMember, CreateColdSandbox, ReserveSandbox, Unbind, DeleteLoser,
+    DeleteDiscardedSandbox, ClaimReady, ClaimWaiting, ClaimMirror, ClaimBlocked, JudgeOnAdoption,
+    RetryClaim, RollBackClaim, LiftClaimRollBack, RestartInvalidClaim,
+    // Pools and templates
+    CreateMember, DeleteSurplus, DeleteStale, PoolStatus, PoolAnnotation, LabelTemplate,
+}
+
+/// A set of steps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Steps(u128);
+
+const _: () = assert!(Step::ALL.len() <= u128::BITS as usize);
+
+impl Steps {
+    pub(crate) fn insert(&mut self, step: Step) {
+        self.0 |= 1 << step as u32;
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Step> {
+        Step::ALL.iter().copied().filter(move |step| self.0 & (1 << *step as u32) != 0)
+    }
+}

@@ -1,0 +1,112 @@
+use crate::{Text, Time};
+
+/// The types of the conditions that Berm reads and writes.
+pub mod type_ {
+    pub const READY: &str = "Ready";
+    pub const SUSPENDED: &str = "Suspended";
+    pub const POD_SCHEDULED: &str = "PodScheduled";
+    pub const FINISHED: &str = "Finished";
+    pub const PROGRESSING: &str = "Progressing";
+    pub const ROLLED_BACK: &str = "RolledBack";
+}
+
+/// The reasons that the API gives to conditions. Clients act on them.
+pub mod reason {
+    pub const DEPENDENCIES_READY: &str = "DependenciesReady";
+    pub const DEPENDENCIES_NOT_READY: &str = "DependenciesNotReady";
+    pub const RECONCILER_ERROR: &str = "ReconcilerError";
+    pub const INVALID_CONFIGURATION: &str = "InvalidConfiguration";
+    pub const SANDBOX_SUSPENDED: &str = "SandboxSuspended";
+    pub const POD_SUCCEEDED: &str = "PodSucceeded";
+    pub const POD_FAILED: &str = "PodFailed";
+    pub const POD_TERMINATING: &str = "PodTerminating";
+    pub const POD_TERMINATED: &str = "PodTerminated";
+    pub const POD_NOT_OWNED: &str = "PodNotOwned";
+    pub const POD_ABSENT: &str = "PodAbsent";
+    pub const POD_SCHEDULED: &str = "PodScheduled";
+    pub const POD_SCHEDULING_UNKNOWN: &str = "PodSchedulingUnknown";
+    pub const NOT_SUSPENDED: &str = "NotSuspended";
+    pub const NOT_FINISHED: &str = "NotFinished";
+    pub const WARM_POOL_NOT_FOUND: &str = "WarmPoolNotFound";
+    pub const TEMPLATE_NOT_FOUND: &str = "TemplateNotFound";
+    pub const SANDBOX_NOT_READY: &str = "SandboxNotReady";
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Truth {
+    True,
+    False,
+    #[default]
+    Unknown,
+}
+
+impl Truth {
+    pub fn name(self) -> &'static str {
+        match self {
+            Truth::True => "True",
+            Truth::False => "False",
+            Truth::Unknown => "Unknown",
+        }
+    }
+}
+
+impl From<bool> for Truth {
+    fn from(value: bool) -> Truth {
+        if value { Truth::True } else { Truth::False }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Condition {
+    pub type_: Text,
+    pub status: Truth,
+    pub reason: Text,
+    pub message: Text,
+    /// `lastTransitionTime`, in whole seconds.
+    pub since: Time,
+    pub observed_generation: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Conditions(pub Vec<Condition>);
+
+impl Conditions {
+    pub fn get(&self, type_: &str) -> Option<&Condition> {
+        self.0.iter().find(|condition| condition.type_ == type_)
+    }
+
+    /// The condition, if it is True.
+    pub fn holding(&self, type_: &str) -> Option<&Condition> {
+        self.get(type_).filter(|condition| condition.status == Truth::True)
+    }
+
+    pub fn is_true(&self, type_: &str) -> bool {
+        self.holding(type_).is_some()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.is_true(type_::READY)
+    }
+
+    /// The reason of Ready, or nothing.
+    pub fn headline(&self) -> &str {
+        self.get(type_::READY).map_or("", |ready| &ready.reason)
+    }
+
+    /// Adds or replaces a condition. Its `since` counts only if its status changes.
+    pub(crate) fn put(&mut self, mut new: Condition) {
+        match self.0.iter_mut().find(|old| old.type_ == new.type_) {
+            Some(old) => {
+                if old.status == new.status {
+                    new.since = old.since;
+                }
+                *old = new;
+            }
+            None => self.0.push(new),
+        }
+    }
+
+    pub(crate) fn remove(&mut self, type_: &str) {
+        self.0.retain(|condition| condition.type_ != type_);
+    }
+}

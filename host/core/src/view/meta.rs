@@ -1,0 +1,123 @@
+use std::fmt;
+
+use crate::{Labels, Text, Time};
+
+/// The kinds that Berm watches, in the order in which they are planned: claims go first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    Claim,
+    Sandbox,
+    Pool,
+    Template,
+    Pod,
+}
+
+impl Kind {
+    pub const ALL: [Kind; 5] = [Kind::Claim, Kind::Sandbox, Kind::Pool, Kind::Template, Kind::Pod];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Kind::Claim => "SandboxClaim",
+            Kind::Sandbox => "Sandbox",
+            Kind::Pool => "SandboxWarmPool",
+            Kind::Template => "SandboxTemplate",
+            Kind::Pod => "Pod",
+        }
+    }
+
+    pub fn is_extension(self) -> bool {
+        matches!(self, Kind::Claim | Kind::Pool | Kind::Template)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub namespace: Text,
+    pub name: Text,
+}
+
+impl Key {
+    /// Another name in the same namespace.
+    pub fn sibling(&self, name: &Text) -> Key {
+        Key { namespace: self.namespace.clone(), name: name.clone() }
+    }
+}
+
+/// A place where an object may be. Over time, several may be there in turn.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Ref {
+    pub kind: Kind,
+    pub key: Key,
+}
+
+impl Ref {
+    pub fn new(kind: Kind, key: Key) -> Ref {
+        Ref { kind, key }
+    }
+}
+
+impl fmt::Display for Ref {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {}/{}", self.kind.name(), self.key.namespace, self.key.name)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Uid(pub Text);
+
+/// A resourceVersion. Only those of one kind can be compared.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Version(pub u64);
+
+/// One object in one state: the precondition of a write.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Stamp {
+    pub uid: Uid,
+    pub version: Version,
+}
+
+/// An owner reference that has `controller` set.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Owner {
+    pub kind: Text,
+    pub name: Text,
+    pub uid: Uid,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Meta {
+    pub key: Key,
+    pub uid: Uid,
+    pub version: Version,
+    pub generation: u64,
+    pub created: Time,
+    pub terminating: bool,
+    pub labels: Labels,
+    pub annotations: Labels,
+    pub controller: Option<Owner>,
+    /// Why the spec could not be read. Such an object is present, but its spec means nothing.
+    pub flaw: Option<Text>,
+}
+
+impl Meta {
+    pub fn stamp(&self) -> Stamp {
+        Stamp { uid: self.uid.clone(), version: self.version }
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).map(Text::as_str)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(Text::as_str)
+    }
+
+    pub fn is_controlled_by(&self, owner: &Meta) -> bool {
+        self.controller.as_ref().is_some_and(|controller| controller.uid == owner.uid)
+    }
+
+    /// The controller, if it is of this kind.
+    pub fn controller_of(&self, kind: Kind) -> Option<&Owner> {
+        self.controller.as_ref().filter(|controller| controller.kind == kind.name())
+    }
+}

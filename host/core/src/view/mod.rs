@@ -1,0 +1,91 @@
+//! Compact views of cluster objects: only what planning needs.
+
+mod blueprint;
+mod condition;
+mod meta;
+mod pod;
+mod resources;
+
+use std::sync::Arc;
+
+pub use blueprint::{Blueprint, FailedPodPolicy, Json, PodMetadata};
+pub use condition::{Condition, Conditions, Truth, reason, type_};
+pub use meta::{Key, Kind, Meta, Owner, Ref, Stamp, Uid, Version};
+pub use pod::{Container, ContainerState, Phase, Pod};
+pub use resources::{Claim, ClaimStatus, Pool, PoolStatus, Sandbox, SandboxStatus, Template};
+
+/// A view of any kind.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Object {
+    Pod(Arc<Pod>),
+    Sandbox(Arc<Sandbox>),
+    Template(Arc<Template>),
+    Pool(Arc<Pool>),
+    Claim(Arc<Claim>),
+}
+
+/// What every view has.
+pub trait View: Clone {
+    const KIND: Kind;
+
+    fn meta(&self) -> &Meta;
+    fn wrap(view: Arc<Self>) -> Object;
+    fn unwrap(object: &Object) -> Option<&Arc<Self>>;
+
+    fn to_ref(&self) -> Ref {
+        Ref { kind: Self::KIND, key: self.meta().key.clone() }
+    }
+
+    fn owner(&self) -> Owner {
+        let meta = self.meta();
+        Owner { kind: Self::KIND.name().into(), name: meta.key.name.clone(), uid: meta.uid.clone() }
+    }
+}
+
+macro_rules! views {
+    ($($kind:ident),*) => {
+        $(impl View for $kind {
+            const KIND: Kind = Kind::$kind;
+
+            fn meta(&self) -> &Meta {
+                &self.meta
+            }
+
+            fn wrap(view: Arc<Self>) -> Object {
+                Object::$kind(view)
+            }
+
+            fn unwrap(object: &Object) -> Option<&Arc<Self>> {
+                if let Object::$kind(view) = object { Some(view) } else { None }
+            }
+        }
+
+        impl From<$kind> for Object {
+            fn from(view: $kind) -> Object {
+                Object::$kind(Arc::new(view))
+            }
+        })*
+
+        impl Object {
+            pub fn kind(&self) -> Kind {
+                match self { $(Object::$kind(_) => Kind::$kind),* }
+            }
+
+            pub fn meta(&self) -> &Meta {
+                match self { $(Object::$kind(view) => &view.meta),* }
+            }
+
+            pub fn meta_mut(&mut self) -> &mut Meta {
+                match self { $(Object::$kind(view) => &mut Arc::make_mut(view).meta),* }
+            }
+        }
+    };
+}
+
+views!(Pod, Sandbox, Template, Pool, Claim);
+
+impl Object {
+    pub fn to_ref(&self) -> Ref {
+        Ref { kind: self.kind(), key: self.meta().key.clone() }
+    }
+}

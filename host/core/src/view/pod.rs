@@ -1,0 +1,96 @@
+use super::{Condition, Conditions, Meta, type_};
+use crate::{Text, Time};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Pod {
+    pub meta: Meta,
+    pub phase: Phase,
+    /// Why the pod as a whole ended, such as `Evicted`.
+    pub reason: Text,
+    pub message: Text,
+    pub node: Option<Text>,
+    pub ips: Vec<Text>,
+    pub conditions: Conditions,
+    /// Init containers first.
+    pub containers: Vec<Container>,
+}
+
+impl Pod {
+    /// Whether it can serve, by its own account.
+    pub fn is_healthy(&self) -> bool {
+        self.phase == Phase::Running
+            && self.conditions.is_ready()
+            && !self.ips.is_empty()
+            && !self.meta.terminating
+    }
+
+    pub fn scheduled_at(&self) -> Option<Time> {
+        self.conditions.holding(type_::POD_SCHEDULED).map(|scheduled| scheduled.since)
+    }
+
+    /// The scheduler's word on why it has no node.
+    pub fn held_by_scheduler(&self) -> Option<&Condition> {
+        let scheduled = self.conditions.get(type_::POD_SCHEDULED)?;
+        (scheduled.status == super::Truth::False && !scheduled.reason.is_empty()).then_some(scheduled)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Phase {
+    #[default]
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    Unknown,
+}
+
+impl Phase {
+    pub fn name(self) -> &'static str {
+        match self {
+            Phase::Pending => "Pending",
+            Phase::Running => "Running",
+            Phase::Succeeded => "Succeeded",
+            Phase::Failed => "Failed",
+            Phase::Unknown => "Unknown",
+        }
+    }
+
+    pub fn is_finished(self) -> bool {
+        matches!(self, Phase::Succeeded | Phase::Failed)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Container {
+    pub name: Text,
+    pub init: bool,
+    pub state: ContainerState,
+    /// Why it waits or ended.
+    pub reason: Text,
+    pub message: Text,
+    pub ready: bool,
+    pub restart_count: u32,
+    pub image: Text,
+    pub image_id: Text,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum ContainerState {
+    #[default]
+    Waiting,
+    Running,
+    Terminated {
+        exit_code: i32,
+    },
+}
+
+impl ContainerState {
+    pub fn name(self) -> &'static str {
+        match self {
+            ContainerState::Waiting => "waiting",
+            ContainerState::Running => "running",
+            ContainerState::Terminated { .. } => "terminated",
+        }
+    }
+}
