@@ -1,5 +1,6 @@
 //! Connects the core to a Kubernetes API server.
 
+mod backoff;
 mod connect;
 mod control_loop;
 mod crds;
@@ -8,6 +9,7 @@ pub mod policies;
 pub mod preflight;
 #[cfg(test)]
 mod test_cluster;
+mod wire;
 
 pub use connect::Connection;
 pub use control_loop::{ControlLoop, Metrics};

@@ -42,3 +42,8 @@ pub(crate) fn is_reserved(key: &str) -> bool {
         || key.starts_with("extensions.agents.x-k8s.io/")
         || [annotation::TRACE_CONTEXT, annotation::ATTEMPT].contains(&key)
 }
+
+/// A `created-by` label as pods and metrics carry it.
+pub(crate) fn creator(named: &str) -> crate::Text {
+    if ["go-client", "python-client", "controller"].contains(&named) { named } else { "unknown" }.into()
+}

@@ -14,6 +14,9 @@ pub enum Report {
     Launched {
         pool: Key,
         launch: Launch,
+        template: Option<Text>,
+        pod_ready: bool,
+        created_by: Text,
     },
     /// A claim turned Ready for the first time, this long after Berm first saw it.
     Served {

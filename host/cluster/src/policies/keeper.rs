@@ -11,10 +11,10 @@ use kube::ResourceExt;
 use tokio::sync::{Notify, mpsc, watch};
 
 use super::answer::Answer;
-use super::backoff::Backoff;
 use super::plan::{Situation, Step};
 use super::requests::{Failure, Requests};
 use super::{Progress, definition, stored};
+use crate::backoff::Backoff;
 
 const MAX_PAUSE: Duration = Duration::from_secs(60);
 

@@ -4,7 +4,6 @@
 //! carries out the steps that `plan` names. `docs/plugin-host.md` describes what users see.
 
 mod answer;
-mod backoff;
 mod definition;
 mod keeper;
 mod plan;

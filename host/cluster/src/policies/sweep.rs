@@ -10,10 +10,10 @@ use kube::api::ObjectMeta;
 use tokio::sync::watch;
 
 use super::answer::Answer;
-use super::backoff::Backoff;
 use super::definition::is_policy;
 use super::requests::{Failure, Requests};
 use super::stored;
+use crate::backoff::Backoff;
 
 const MAX_PAUSE: Duration = Duration::from_secs(60);
 

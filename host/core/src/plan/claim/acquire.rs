@@ -8,10 +8,10 @@ use super::candidates::{self, Choice};
 use super::status::Next;
 use super::{Order, follow, stuck};
 use crate::api::{Changes, Edit, Grounds, Verb};
-use crate::keys::{annotation, label};
+use crate::keys::{annotation, creator, label};
 use crate::plan::cause::{self, Cause};
 use crate::plan::context::Write;
-use crate::plan::{Cx, Plan};
+use crate::plan::{Cx, Plan, subject};
 use crate::progress::{Operation, Progress};
 use crate::report::{Launch, Report};
 use crate::view::{Kind, Pool, Sandbox, Template, View, reason};
@@ -123,10 +123,8 @@ fn take(cx: &mut Cx, order: &Order, pool: &Pool, member: &Sandbox) -> Plan {
         pod_annotations: [(annotation::SAFE_TO_EVICT.into(), evictable.cloned())].into(),
     };
     let message = format_smolstr!("Took {} from the pool {}", member.meta.key.name, pool.meta.key.name);
-    let reports = [
-        Report::Launched { pool: pool.meta.key.clone(), launch: Launch::Warm },
-        Report::normal(order.claim, "SandboxAdopted", message),
-    ];
+    let reports =
+        [launched(order, pool, Some(member)), Report::normal(order.claim, "SandboxAdopted", message)];
     let write = Write::new(Step::TakeMember, member.to_ref(), Verb::Edit(member.meta.stamp(), edit));
     cx.send(write.urgent(true).reporting(reports))
 }
@@ -144,10 +142,7 @@ fn start_cold<'a>(cx: &mut Cx, order: &Order, pool: &Pool, template: &Template) 
     draft.annotations.insert(annotation::RECIPE.into(), format_smolstr!("{recipe}"));
     let message =
         format_smolstr!("The pool {} has no member to give, so a new Sandbox starts", pool.meta.key.name);
-    let reports = [
-        Report::Launched { pool: pool.meta.key.clone(), launch: Launch::Cold },
-        Report::normal(order.claim, "SandboxProvisioned", message),
-    ];
+    let reports = [launched(order, pool, None), Report::normal(order.claim, "SandboxProvisioned", message)];
     let place = order.place(Kind::Sandbox, &order.claim.meta.key.name);
     let write = Write::new(Step::CreateColdSandbox, place, Verb::Create(draft));
     let Some(refusal) = cx.write(write.urgent(true).reporting(reports))? else {
@@ -189,12 +184,22 @@ fn unusable<'a>(cx: &mut Cx, order: &Order) -> Plan<Next<'a>> {
     Ok(stuck::blocked(cx, order, None, headline, &cause))
 }
 
+fn launched(order: &Order, pool: &Pool, member: Option<&Sandbox>) -> Report {
+    Report::Launched {
+        pool: pool.meta.key.clone(),
+        launch: if member.is_some() { Launch::Warm } else { Launch::Cold },
+        template: member.map_or(Some(pool.template.clone()), subject::template_of),
+        pod_ready: member.is_some_and(|member| member.status.conditions.is_ready()),
+        created_by: creator(order.claim.meta.label(label::CREATED_BY).unwrap_or_default()),
+    }
+}
+
 /// For the Sandbox and its pod template alike.
 fn labels(order: &Order) -> Labels {
     let meta = &order.claim.meta;
-    let creator =
+    let created_by =
         meta.labels.get_key_value(label::CREATED_BY).map(|(key, value)| (key.clone(), value.clone()));
-    [(label::CLAIM_UID.into(), meta.uid.0.clone())].into_iter().chain(creator).collect()
+    [(label::CLAIM_UID.into(), meta.uid.0.clone())].into_iter().chain(created_by).collect()
 }
 
 fn annotations(order: &Order) -> Labels {

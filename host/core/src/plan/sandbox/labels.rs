@@ -3,13 +3,12 @@
 use super::Site;
 use crate::api::{Changes, Edit, Verb, changes};
 use crate::digest::name_hash;
-use crate::keys::{annotation, is_reserved, label};
+use crate::keys::{annotation, creator, is_reserved, label};
 use crate::plan::context::Write;
 use crate::plan::{Cx, Plan};
 use crate::view::{Kind, Pod, PodMetadata, Sandbox};
 use crate::{Labels, Step, Text};
 
-const KNOWN_CREATORS: [&str; 3] = ["go-client", "python-client", "controller"];
 /// Removed when they no longer apply, as is whatever the pod lists as propagated.
 const OWN_LABELS: [&str; 4] = [label::CREATED_BY, label::TEMPLATE_REF_HASH, label::POOL, label::CLAIM_UID];
 const OWN_ANNOTATIONS: [&str; 3] =
@@ -43,7 +42,7 @@ pub(super) fn wanted(sandbox: &Sandbox) -> PodMetadata {
     let added = [
         (label::NAME_HASH, Some(name_hash(&meta.key.name))),
         (label::SANDBOX_UID, Some(meta.uid.0.clone())),
-        (label::CREATED_BY, own(label::CREATED_BY).map(creator)),
+        (label::CREATED_BY, meta.label(label::CREATED_BY).map(creator)),
         (label::TEMPLATE_REF_HASH, claim.or(pool).and(own(label::TEMPLATE_REF_HASH))),
         (label::POOL, pool.and(own(label::POOL))),
         (label::CLAIM_UID, claim.map(|claim| claim.uid.0.clone())),
@@ -74,8 +73,4 @@ pub(super) fn edit(sandbox: &Sandbox, pod: &Pod) -> Edit {
 
 fn list(entries: &Labels) -> Option<Text> {
     (!entries.is_empty()).then(|| entries.keys().map(Text::as_str).collect::<Vec<_>>().join(",").into())
-}
-
-fn creator(named: Text) -> Text {
-    if KNOWN_CREATORS.contains(&named.as_str()) { named } else { "unknown".into() }
 }

@@ -3,7 +3,7 @@ use std::time::Duration;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 
 /// Pauses that double, with jitter so that replicas do not retry in step.
-pub(super) struct Backoff {
+pub(crate) struct Backoff {
     next: Duration,
     max: Duration,
 }

@@ -1,0 +1,91 @@
+//! Sends one call, once, and says in which of the four ways it ended.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use berm_core::api::{Call, Grounds, Outcome, Refusal, Sighting, Verb};
+use kube::core::Status;
+
+use crate::wire::{self, plain};
+
+const DEADLINE: Duration = Duration::from_secs(30);
+
+pub(super) async fn call(client: kube::Client, call: Arc<Call>) -> (Arc<Call>, Outcome) {
+    let outcome = match sight(&client, &call).await {
+        Ok(sighting) => Outcome::Done(sighting),
+        Err(error) => match status_of(&error) {
+            Some(status) => classify(&call.verb, status),
+            None => Outcome::Unknown(plain(&format!("{error:#}"))),
+        },
+    };
+    (call, outcome)
+}
+
+pub(super) async fn send(client: &kube::Client, request: http::Request<Vec<u8>>) -> Result<String> {
+    let reply = tokio::time::timeout(DEADLINE, client.request_text(request)).await.ok();
+    Ok(reply.with_context(|| format!("the API server did not answer within {DEADLINE:?}"))??)
+}
+
+pub(super) fn status_of(error: &anyhow::Error) -> Option<&Status> {
+    if let Some(kube::Error::Api(status)) = error.downcast_ref() { Some(status) } else { None }
+}
+
+async fn sight(client: &kube::Client, call: &Call) -> Result<Option<Sighting>> {
+    let (kind, reply) = (call.target.kind, send(client, wire::request(call)?).await?);
+    Ok(match call.verb {
+        Verb::Delete(..) => None,
+        Verb::Read => {
+            let mut page = wire::page(kind, &reply)?;
+            Some(Sighting { as_of: page.as_of, object: page.objects.pop() })
+        }
+        Verb::Create(_) | Verb::Edit(..) | Verb::SetStatus(..) => Some(wire::object(kind, &reply)?.into()),
+    })
+}
+
+fn classify(verb: &Verb, Status { code, message, .. }: &Status) -> Outcome {
+    let grounds = match code {
+        409 => return Outcome::Conflict,
+        // For a create, it is the namespace that is missing.
+        404 if !matches!(verb, Verb::Create(_)) => return Outcome::Conflict,
+        // A webhook may answer with any code, and may change its mind.
+        400..500 if message.starts_with("admission webhook") => Grounds::Other,
+        400 | 413 | 422 => Grounds::Invalid,
+        403 if message.contains("exceeded quota") => Grounds::Quota,
+        403 if message.contains("cannot ") && message.contains(" resource ") => {
+            let message = plain(&format!("Berm's account lacks a right, which a role must grant: {message}"));
+            return Outcome::Refused(Refusal { grounds: Grounds::Other, message });
+        }
+        429 => Grounds::Throttled,
+        400..500 if *code != 408 => Grounds::Other,
+        _ => return Outcome::Unknown(plain(message)),
+    };
+    Outcome::Refused(Refusal { grounds, message: plain(message) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn grounds(code: u16, message: &str) -> Result<Grounds, &'static str> {
+        match classify(&Verb::Read, &Status::failure(message, "").with_code(code)) {
+            Outcome::Refused(refusal) => Ok(refusal.grounds),
+            other => Err(other.name()),
+        }
+    }
+
+    #[test]
+    fn only_what_surely_did_not_happen_is_refused() {
+        assert_eq!([408, 500, 502, 503, 504].map(|code| grounds(code, "")), [Err("unknown"); 5]);
+        assert_eq!([404, 409].map(|code| grounds(code, "")), [Err("conflict"); 2]);
+        assert_eq!(grounds(429, ""), Ok(Grounds::Throttled));
+    }
+
+    #[test]
+    fn only_what_can_never_succeed_is_invalid() {
+        assert_eq!(grounds(422, "Pod \"a\" is invalid"), Ok(Grounds::Invalid));
+        assert_eq!(grounds(400, "admission webhook \"w\" denied the request"), Ok(Grounds::Other));
+        assert_eq!(grounds(403, "pods \"a\" is forbidden: exceeded quota: q"), Ok(Grounds::Quota));
+        assert_eq!(grounds(403, "pods \"a\" is forbidden: violates PodSecurity"), Ok(Grounds::Other));
+    }
+}

@@ -1,0 +1,49 @@
+//! Writes Kubernetes Events. One that cannot be written is logged, and changes nothing (G1).
+
+use berm_core::report::Notice;
+use futures::StreamExt;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use super::{execute, now};
+use crate::wire::{self, plain};
+
+const BACKLOG: usize = 4096;
+const AT_ONCE: usize = 4;
+
+pub(super) struct Notices {
+    queue: mpsc::Sender<Notice>,
+    writer: JoinSet<()>,
+}
+
+impl Notices {
+    pub fn start(client: kube::Client) -> Notices {
+        let (queue, mut queued) = mpsc::channel(BACKLOG);
+        let notices = futures::stream::poll_fn(move |cx| queued.poll_recv(cx));
+        let writer = notices.for_each_concurrent(AT_ONCE, move |notice| write(client.clone(), notice));
+        Notices { queue, writer: JoinSet::from_iter([writer]) }
+    }
+
+    pub fn send(&self, notice: Notice) {
+        let (object, reason, message) = (&notice.regarding, &notice.reason, plain(&notice.message));
+        if notice.warning {
+            tracing::warn!(%reason, "{object}: {message}");
+        } else {
+            tracing::debug!(%reason, "{object}: {message}");
+        }
+        if self.queue.try_send(notice).is_err() {
+            tracing::debug!("Dropped an Event, since {BACKLOG} others wait to be written");
+        }
+    }
+
+    pub async fn finish(self) {
+        drop(self.queue);
+        self.writer.join_all().await;
+    }
+}
+
+async fn write(client: kube::Client, notice: Notice) {
+    if let Err(error) = async { execute::send(&client, wire::event(&notice, now())?).await }.await {
+        tracing::warn!(error = %plain(&format!("{error:#}")), "Cannot write an Event on {}", notice.regarding);
+    }
+}

@@ -1,0 +1,114 @@
+//! The one list and watch of a kind.
+//!
+//! kube's watcher hides a list's resourceVersion and the bookmarks, and the cache needs both to
+//! merge replies without stepping back.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use berm_core::Event;
+use berm_core::keys::label;
+use berm_core::view::{Kind, Version};
+use futures::{AsyncBufReadExt, StreamExt};
+use kube::api::{ListParams, WatchParams};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use super::execute::{send, status_of};
+use crate::backoff::Backoff;
+use crate::wire::{self, WatchEvent};
+
+const PAGE_SIZE: u32 = 500;
+const MAX_PAUSE: Duration = Duration::from_secs(5);
+/// The server ends each watch after this long, so a connection that is silent for longer is dead.
+const WATCH_SECONDS: u32 = 60;
+const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 10);
+/// Keeps a server that ends every watch at once from being hammered.
+const SHORTEST_WATCH: Duration = Duration::from_millis(100);
+
+struct Watch {
+    client: kube::Client,
+    kind: Kind,
+    requests: kube::core::Request,
+    selector: Option<String>,
+    inbox: mpsc::Sender<Event>,
+    /// Where to resume. `None` calls for a list.
+    position: Option<Version>,
+    backoff: Backoff,
+}
+
+pub(super) async fn follow(
+    client: kube::Client,
+    kind: Kind,
+    namespace: Option<String>,
+    inbox: mpsc::Sender<Event>,
+) {
+    let requests = wire::collection(kind, namespace.as_deref());
+    let selector = (kind == Kind::Pod).then(|| label::NAME_HASH.to_owned());
+    let mut watch =
+        Watch { client, kind, requests, selector, inbox, position: None, backoff: Backoff::up_to(MAX_PAUSE) };
+    loop {
+        let outcome = match watch.position {
+            Some(position) => watch.resume(position).await,
+            None => watch.list().await,
+        };
+        let Err(error) = outcome else { continue };
+        if status_of(&error).is_some_and(is_out_of_range) {
+            watch.position = None;
+        } else {
+            tracing::warn!(error = %wire::plain(&format!("{error:#}")), "Cannot watch {}", kind.name());
+        }
+        sleep(watch.backoff.next_pause()).await;
+    }
+}
+
+fn is_out_of_range(status: &kube::core::Status) -> bool {
+    let mut causes = status.details.iter().flat_map(|details| &details.causes);
+    status.code == 410 || causes.any(|cause| cause.reason == "ResourceVersionTooLarge")
+}
+
+impl Watch {
+    async fn list(&mut self) -> Result<()> {
+        let mut params =
+            ListParams { label_selector: self.selector.clone(), ..ListParams::default().limit(PAGE_SIZE) };
+        let mut objects = Vec::new();
+        let as_of = loop {
+            let page = wire::page(self.kind, &send(&self.client, self.requests.list(&params)?).await?)?;
+            objects.extend(page.objects);
+            params.continue_token = page.next;
+            if params.continue_token.is_none() {
+                break page.as_of;
+            }
+        };
+        self.pass_on(as_of, Event::Listed { kind: self.kind, as_of, objects }).await
+    }
+
+    async fn resume(&mut self, from: Version) -> Result<()> {
+        let began = Instant::now();
+        let params = WatchParams {
+            label_selector: self.selector.clone(),
+            ..WatchParams::default().timeout(WATCH_SECONDS)
+        };
+        let (client, request) = (self.client.clone(), self.requests.watch(&params, &from.0.to_string())?);
+        let body = timeout(SILENCE, client.request_stream(request)).await.context("no answer")??;
+        let mut lines = pin!(body.lines());
+        while let Some(line) = timeout(SILENCE, lines.next()).await.context("the connection is silent")? {
+            match wire::watch_event(self.kind, &line?)? {
+                WatchEvent::Change(place, seen) => {
+                    self.pass_on(seen.as_of, Event::Watched(place, seen)).await?
+                }
+                WatchEvent::Bookmark(as_of) => self.pass_on(as_of, Event::Bookmark(self.kind, as_of)).await?,
+                WatchEvent::Error(status) => return Err(kube::Error::Api(status.boxed()).into()),
+            }
+            self.backoff.reset();
+        }
+        sleep_until(began + SHORTEST_WATCH).await;
+        Ok(())
+    }
+
+    async fn pass_on(&mut self, as_of: Version, event: Event) -> Result<()> {
+        self.position = Some(as_of);
+        self.inbox.send(event).await.context("the control loop has stopped")
+    }
+}

@@ -1,0 +1,58 @@
+//! Between the API server's JSON and the core's views.
+
+mod conditions;
+mod decode;
+mod meta;
+mod pod;
+mod render;
+mod resources;
+#[cfg(test)]
+mod tests;
+
+use berm_core::view::Kind;
+use berm_core::{Text, Time};
+use jiff::Timestamp;
+
+use crate::crds::{CLAIM, Names, POOL, SANDBOX, TEMPLATE, VERSION};
+pub(crate) use decode::{WatchEvent, object, page, watch_event};
+pub(crate) use render::{event, request};
+
+/// The most that Berm keeps of a message from a node, a webhook or the API server.
+const MAX_MESSAGE: usize = 512;
+
+/// Text from outside, made safe to quote in a status, an Event or the log.
+pub(crate) fn plain(text: &str) -> Text {
+    berm_policy::one_line(text, MAX_MESSAGE).into()
+}
+
+pub(crate) fn time(timestamp: Timestamp) -> Time {
+    Time(timestamp.as_millisecond().try_into().unwrap_or(0))
+}
+
+fn timestamp(time: Time) -> Timestamp {
+    i64::try_from(time.0)
+        .ok()
+        .and_then(|millis| Timestamp::from_millisecond(millis).ok())
+        .unwrap_or(Timestamp::MAX)
+}
+
+fn names(kind: Kind) -> Option<Names> {
+    match kind {
+        Kind::Claim => Some(CLAIM),
+        Kind::Sandbox => Some(SANDBOX),
+        Kind::Pool => Some(POOL),
+        Kind::Template => Some(TEMPLATE),
+        Kind::Pod => None,
+    }
+}
+
+fn api_version(kind: Kind) -> String {
+    names(kind).map_or("v1".into(), |names| format!("{}/{VERSION}", names.group))
+}
+
+/// Builds requests for the objects of a kind, in one namespace or in all.
+pub(crate) fn collection(kind: Kind, namespace: Option<&str>) -> kube::core::Request {
+    let (root, plural) = names(kind).map_or(("api", "pods"), |names| ("apis", names.plural));
+    let namespace = namespace.map(|name| format!("/namespaces/{name}")).unwrap_or_default();
+    kube::core::Request::new(format!("/{root}/{}{namespace}/{plural}", api_version(kind)))
+}

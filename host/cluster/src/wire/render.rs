@@ -1,0 +1,147 @@
+//! The core's calls and notices as HTTP requests.
+
+use anyhow::{Context, Result};
+use berm_core::Time;
+use berm_core::api::{Call, Changes, Draft, DraftSpec, Edit, Status, Verb};
+use berm_core::report::Notice;
+use berm_core::view::{Kind, Owner, Ref, Stamp};
+use berm_policy::one_line;
+use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
+use serde_json::{Map, Value, json};
+
+use super::resources::{BlueprintSpec, ClaimStatus, PoolStatus, SandboxStatus};
+use super::{api_version, collection, timestamp};
+
+const FIELD_MANAGER: &str = "berm";
+/// The API server's limits on an Event.
+const MAX_NOTE: usize = 1024;
+const MAX_NAME: usize = 253;
+
+type Request = http::Request<Vec<u8>>;
+
+pub(crate) fn request(Call { target, verb, .. }: &Call) -> Result<Request> {
+    let (name, requests) = (target.key.name.as_str(), collection(target.kind, Some(&target.key.namespace)));
+    Ok(match verb {
+        // Unlike a 404, an empty list says as of when the object is absent.
+        Verb::Read => {
+            requests.list(&ListParams::default().fields(&format!("metadata.name={}", escaped(name))))
+        }
+        Verb::Create(draft) => requests.create(&post(), serde_json::to_vec(&created(target, draft)?)?),
+        Verb::Edit(stamp, edit) => {
+            let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
+            requests.patch(name, &params, &Patch::Merge(patch(stamp, edit)?))
+        }
+        Verb::SetStatus(stamp, status) => {
+            let body = serde_json::to_vec(&with_status(target, stamp, status))?;
+            requests.replace_subresource("status", name, &post(), body)
+        }
+        Verb::Delete(uid, version) => {
+            let resource_version = version.map(|version| version.0.to_string());
+            let only = Preconditions { uid: Some(uid.0.to_string()), resource_version };
+            requests.delete(name, &DeleteParams::background().preconditions(only))
+        }
+    }?)
+}
+
+/// Users write the names in references, and may put a selector's own signs in them.
+fn escaped(name: &str) -> String {
+    name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=")
+}
+
+fn post() -> PostParams {
+    PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() }
+}
+
+fn head(target: &Ref) -> Value {
+    let metadata = json!({"namespace": target.key.namespace, "name": target.key.name});
+    json!({"apiVersion": api_version(target.kind), "kind": target.kind.name(), "metadata": metadata})
+}
+
+fn created(target: &Ref, draft: &Draft) -> Result<Value> {
+    let mut object = head(target);
+    object["metadata"]["ownerReferences"] = owners(&draft.owner)?;
+    object["metadata"]["labels"] = json!(draft.labels);
+    object["metadata"]["annotations"] = json!(draft.annotations);
+    object["spec"] = match &draft.spec {
+        DraftSpec::Pod(spec) => spec.to_map().into(),
+        DraftSpec::Sandbox(blueprint) => json!(BlueprintSpec::from(blueprint)),
+    };
+    Ok(object)
+}
+
+fn owners(Owner { kind, name, uid }: &Owner) -> Result<Value> {
+    let known =
+        Kind::ALL.into_iter().find(|known| known.name() == kind).context("an owner of an unknown kind")?;
+    Ok(json!([{
+        "apiVersion": api_version(known),
+        "kind": kind,
+        "name": name,
+        "uid": uid.0,
+        "controller": true,
+        "blockOwnerDeletion": true,
+    }]))
+}
+
+fn patch(stamp: &Stamp, edit: &Edit) -> Result<Value> {
+    let mut patch = json!({"metadata": changed(&edit.labels, &edit.annotations)});
+    require(&mut patch, stamp);
+    if let Some(owner) = &edit.owner {
+        patch["metadata"]["ownerReferences"] = owners(owner)?;
+    }
+    let pod_metadata = changed(&edit.pod_labels, &edit.pod_annotations);
+    if !pod_metadata.is_empty() {
+        patch["spec"] = json!({"podTemplate": {"metadata": pod_metadata}});
+    }
+    Ok(patch)
+}
+
+fn changed(labels: &Changes, annotations: &Changes) -> Map<String, Value> {
+    let fields = [("labels", labels), ("annotations", annotations)].into_iter();
+    fields
+        .filter(|(_, changes)| !changes.is_empty())
+        .map(|(field, changes)| (field.into(), json!(changes)))
+        .collect()
+}
+
+/// The status subresource ignores the spec, so none is sent.
+fn with_status(target: &Ref, stamp: &Stamp, status: &Status) -> Value {
+    let mut object = head(target);
+    require(&mut object, stamp);
+    object["status"] = match status {
+        Status::Sandbox(status) => json!(SandboxStatus::from(status)),
+        Status::Pool(status) => json!(PoolStatus::from(status)),
+        Status::Claim(status) => json!(ClaimStatus::from(status)),
+    };
+    object
+}
+
+fn require(object: &mut Value, stamp: &Stamp) {
+    object["metadata"]["uid"] = json!(stamp.uid.0);
+    object["metadata"]["resourceVersion"] = stamp.version.0.to_string().into();
+}
+
+pub(crate) fn event(notice: &Notice, now: Time) -> Result<Request> {
+    let Ref { kind, key } = &notice.regarding;
+    let suffix = format!(".{:016x}", fastrand::u64(..));
+    let prefix: String = key.name.chars().take(MAX_NAME - suffix.len()).collect();
+    let event = json!({
+        "metadata": {"name": format!("{}{suffix}", prefix.trim_end_matches(['.', '-']))},
+        "eventTime": format!("{:.6}", timestamp(now)),
+        "type": if notice.warning { "Warning" } else { "Normal" },
+        "reason": notice.reason,
+        "action": "Reconcile",
+        "note": one_line(&notice.message, MAX_NOTE),
+        "regarding": {
+            "apiVersion": api_version(*kind),
+            "kind": kind.name(),
+            "namespace": key.namespace,
+            "name": key.name,
+            "uid": notice.uid.0,
+        },
+        "reportingController": format!("{}-controller", kind.name().to_lowercase()),
+        "reportingInstance": FIELD_MANAGER,
+    });
+    let events =
+        kube::core::Request::new(format!("/apis/events.k8s.io/v1/namespaces/{}/events", key.namespace));
+    Ok(events.create(&post(), serde_json::to_vec(&event)?)?)
+}
