@@ -123,7 +123,7 @@ async fn a_claim_turns_ready_once_while_its_own_watch_lags() -> Result<()> {
     rig.apply(claim("c", "p")).await?;
     rig.wait(CLAIM, "c", |claim| bound(claim) == "c").await?;
     rig.wait(POD, "c", |_| true).await?;
-    rig.annotate(POD, "c", BEHAVIOR, "ready").await?;
+    rig.recover("c").await?;
     let ready = rig.wait(CLAIM, "c", Value::is_ready).await?;
 
     lag.lift().await?;

@@ -11,7 +11,9 @@ use crate::support::*;
 async fn crashing_claim(rig: &Rig) -> Result<Value> {
     rig.cold_pool(|template| template.with_pod_annotation(BEHAVIOR, "crash-loop")).await?;
     rig.apply(claim("c", "p")).await?;
-    rig.wait(CLAIM, "c", |claim| claim.message("Ready").contains("CrashLoopBackOff")).await
+    let has_address = |claim: &Value| claim["status"]["sandbox"]["podIPs"].is_array();
+    rig.wait(CLAIM, "c", |claim| claim.message("Ready").contains("CrashLoopBackOff") && has_address(claim))
+        .await
 }
 
 async fn give_up(rig: &Rig) -> Result<Value> {
@@ -26,7 +28,7 @@ async fn a_pod_that_turns_ready_under_a_held_delete_is_not_handed_out() -> Resul
     crashing_claim(&rig).await?;
     give_up(&rig).await?;
     delete.fired().await?;
-    rig.annotate(POD, "c", BEHAVIOR, "ready").await?;
+    rig.recover("c").await?;
     rig.proxy.delivered(POD, Value::is_ready).await?;
     rig.heartbeat().await?;
 
@@ -49,7 +51,7 @@ async fn a_verdict_that_is_recorded_too_late_does_not_touch_a_served_claim() -> 
     give_up(&rig).await?;
     assert!(record.fired().await?.is("RolledBack"));
     rig.berm.kill().await?;
-    rig.annotate(POD, "c", BEHAVIOR, "ready").await?;
+    rig.recover("c").await?;
     let pod = rig.wait(POD, "c", Value::is_ready).await?;
     rig.restart().await?;
     let served = rig.wait(CLAIM, "c", Value::is_ready).await?;

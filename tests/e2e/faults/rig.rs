@@ -46,6 +46,12 @@ impl Rig {
         full(self, "p", 0).await.map(drop)
     }
 
+    /// Lets a pod turn Ready. Its Sandbox is told too, or Berm would put the old behaviour back.
+    pub async fn recover(&self, name: &str) -> Result<()> {
+        self.patch(SANDBOX, name, json!({}).with_pod_annotation(BEHAVIOR, "ready")).await?;
+        self.annotate(POD, name, BEHAVIOR, "ready").await.map(drop)
+    }
+
     /// A [`witness`] that needs only the watch of claims, for while another watch lags.
     pub async fn heartbeat(&self) -> Result<()> {
         static NEXT: AtomicUsize = AtomicUsize::new(1);
