@@ -21,6 +21,21 @@ pub struct Call {
     pub(crate) reports: Vec<Report>,
 }
 
+impl Call {
+    pub fn new(step: Step, actor: Ref, target: Ref, verb: Verb) -> Call {
+        Call { target, verb, actor, step, reports: Vec::new() }
+    }
+
+    /// The UID and the resourceVersion that the target must have for the call to take effect.
+    pub fn preconditions(&self) -> (Option<&Uid>, Option<Version>) {
+        match &self.verb {
+            Verb::Read | Verb::Create(_) => (None, None),
+            Verb::Edit(stamp, _) | Verb::SetStatus(stamp, _) => (Some(&stamp.uid), Some(stamp.version)),
+            Verb::Delete(uid, version) => (Some(uid), *version),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Verb {
     /// A consistent read, which bypasses every cache.

@@ -57,6 +57,8 @@ pub struct Progress {
     pub discarded_sandbox: Option<Uid>,
     /// What a roll-back or a permanent error was about. It holds until this changes.
     pub inputs: Option<Digest>,
+    /// Users were warned that it takes long.
+    pub slow: bool,
 }
 
 impl Progress {
@@ -70,6 +72,7 @@ impl Progress {
             discarded_pod: None,
             discarded_sandbox: None,
             inputs: None,
+            slow: false,
         }
     }
 
@@ -87,6 +90,7 @@ impl Progress {
                 "pod" => progress.discarded_pod = Some(Uid(value.into())),
                 "sandbox" => progress.discarded_sandbox = Some(Uid(value.into())),
                 "inputs" => progress.inputs = Digest::parse(value),
+                "slow" => progress.slow = value == "true",
                 _ => {}
             }
         }
@@ -104,6 +108,7 @@ impl Progress {
             ("pod", self.discarded_pod.as_ref().map(|uid| uid.0.to_string())),
             ("sandbox", self.discarded_sandbox.as_ref().map(|uid| uid.0.to_string())),
             ("inputs", self.inputs.map(|inputs| inputs.to_string())),
+            ("slow", self.slow.then(|| true.to_string())),
         ];
         for (name, value) in fields {
             if let Some(value) = value {

@@ -1,1 +1,25 @@
-//! A deterministic simulator of the core.
+//! A deterministic simulator that drives the core which ships, and judges all that it does.
+//!
+//! A [`World`] holds a model of the API server, one or two leaders, and what is on its way between
+//! them. A history is a list of [`Move`]s. [`random`] draws them from a seed, and [`exhaustive`]
+//! tries every order. The [`invariants`] share no code with the planners.
+
+mod coverage;
+pub mod exhaustive;
+mod history;
+pub mod invariants;
+mod leader;
+mod moves;
+mod node;
+mod plugins;
+pub mod random;
+pub mod server;
+mod settle;
+mod story;
+pub mod users;
+mod world;
+
+pub use coverage::Coverage;
+pub use history::{Failure, History};
+pub use moves::Move;
+pub use world::World;

@@ -1,7 +1,7 @@
 //! What the control loop counts. `docs/metrics.md` lists the same.
 
 use berm_core::api::{Call, Outcome};
-use berm_core::hook::{Answer, Hook, Ruling};
+use berm_core::hook::{Answer, Failure, Hook, Ruling};
 use berm_core::report::Report;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -80,8 +80,8 @@ impl Metrics {
                     [("hook", hook.name()), ("policy", policy), ("verdict", action.name())],
                 );
             }
-            Ruling::Failed { policy, .. } => failed(policy),
-            Ruling::NoOpinion => {}
+            Ruling::Failed { policy, failure: Failure::Error(_) } => failed(policy),
+            Ruling::Failed { failure: Failure::Loading, .. } | Ruling::NoOpinion => {}
         }
     }
 

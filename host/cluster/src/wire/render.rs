@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use berm_core::Time;
 use berm_core::api::{Call, Changes, Draft, DraftSpec, Edit, Status, Verb};
 use berm_core::report::Notice;
-use berm_core::view::{Kind, Owner, Ref, Stamp};
+use berm_core::view::{Kind, Owner, Ref};
 use berm_policy::one_line;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
 use serde_json::{Map, Value, json};
@@ -19,7 +19,12 @@ const MAX_NAME: usize = 253;
 
 type Request = http::Request<Vec<u8>>;
 
-pub(crate) fn request(Call { target, verb, .. }: &Call) -> Result<Request> {
+pub(crate) fn request(call: &Call) -> Result<Request> {
+    let (Call { target, verb, .. }, (uid, version)) = (call, call.preconditions());
+    let only = Preconditions {
+        uid: uid.map(|uid| uid.0.to_string()),
+        resource_version: version.map(|it| it.0.to_string()),
+    };
     let (name, requests) = (target.key.name.as_str(), collection(target.kind, Some(&target.key.namespace)));
     Ok(match verb {
         // Unlike a 404, an empty list says as of when the object is absent.
@@ -27,19 +32,15 @@ pub(crate) fn request(Call { target, verb, .. }: &Call) -> Result<Request> {
             requests.list(&ListParams::default().fields(&format!("metadata.name={}", escaped(name))))
         }
         Verb::Create(draft) => requests.create(&post(), serde_json::to_vec(&created(target, draft)?)?),
-        Verb::Edit(stamp, edit) => {
+        Verb::Edit(_, edit) => {
             let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
-            requests.patch(name, &params, &Patch::Merge(patch(stamp, edit)?))
+            requests.patch(name, &params, &Patch::Merge(patch(&only, edit)?))
         }
-        Verb::SetStatus(stamp, status) => {
-            let body = serde_json::to_vec(&with_status(target, stamp, status))?;
+        Verb::SetStatus(_, status) => {
+            let body = serde_json::to_vec(&with_status(target, &only, status))?;
             requests.replace_subresource("status", name, &post(), body)
         }
-        Verb::Delete(uid, version) => {
-            let resource_version = version.map(|version| version.0.to_string());
-            let only = Preconditions { uid: Some(uid.0.to_string()), resource_version };
-            requests.delete(name, &DeleteParams::background().preconditions(only))
-        }
+        Verb::Delete(..) => requests.delete(name, &DeleteParams::background().preconditions(only)),
     }?)
 }
 
@@ -82,9 +83,9 @@ fn owners(Owner { kind, name, uid }: &Owner) -> Result<Value> {
     }]))
 }
 
-fn patch(stamp: &Stamp, edit: &Edit) -> Result<Value> {
+fn patch(only: &Preconditions, edit: &Edit) -> Result<Value> {
     let mut patch = json!({"metadata": changed(&edit.labels, &edit.annotations)});
-    require(&mut patch, stamp);
+    require(&mut patch, only);
     if let Some(owner) = &edit.owner {
         patch["metadata"]["ownerReferences"] = owners(owner)?;
     }
@@ -104,9 +105,9 @@ fn changed(labels: &Changes, annotations: &Changes) -> Map<String, Value> {
 }
 
 /// The status subresource ignores the spec, so none is sent.
-fn with_status(target: &Ref, stamp: &Stamp, status: &Status) -> Value {
+fn with_status(target: &Ref, only: &Preconditions, status: &Status) -> Value {
     let mut object = head(target);
-    require(&mut object, stamp);
+    require(&mut object, only);
     object["status"] = match status {
         Status::Sandbox(status) => json!(SandboxStatus::from(status)),
         Status::Pool(status) => json!(PoolStatus::from(status)),
@@ -115,9 +116,9 @@ fn with_status(target: &Ref, stamp: &Stamp, status: &Status) -> Value {
     object
 }
 
-fn require(object: &mut Value, stamp: &Stamp) {
-    object["metadata"]["uid"] = json!(stamp.uid.0);
-    object["metadata"]["resourceVersion"] = stamp.version.0.to_string().into();
+fn require(object: &mut Value, only: &Preconditions) {
+    object["metadata"]["uid"] = json!(only.uid);
+    object["metadata"]["resourceVersion"] = json!(only.resource_version);
 }
 
 pub(crate) fn event(notice: &Notice, now: Time) -> Result<Request> {

@@ -24,10 +24,6 @@ impl Cache {
         self.store(place.kind).get(&place.key)
     }
 
-    pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Object> {
-        self.store(kind).all()
-    }
-
     /// The controller of `child`, if it is a `T` and still the same one.
     pub(crate) fn controller<T: View>(&self, child: &Meta) -> Option<&Arc<T>> {
         let owner = child.controller_of(T::KIND)?;
@@ -50,7 +46,7 @@ impl Cache {
         self.pod_of(sandbox).filter(|pod| is_ready && pod.is_healthy() && pod.ips == sandbox.status.pod_ips)
     }
 
-    pub(crate) fn claims_on(&self, pool: &Key) -> impl Iterator<Item = &Arc<Claim>> + use<'_> {
+    pub(crate) fn unready_claims_on(&self, pool: &Key) -> impl Iterator<Item = &Arc<Claim>> + use<'_> {
         self.children(pool.clone())
     }
 

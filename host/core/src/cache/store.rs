@@ -41,10 +41,6 @@ impl Store {
         self.entries.get(key)?.object.as_ref()
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &Object> {
-        self.entries.values().filter_map(|entry| entry.object.as_ref())
-    }
-
     pub fn children(&self, parent: Key) -> impl Iterator<Item = &Object> {
         let names = self.children.get(&parent).into_iter().flatten();
         names.filter_map(move |name| self.get(&parent.sibling(name)))
@@ -138,13 +134,14 @@ pub(crate) fn is_watched(object: &Object) -> bool {
     !matches!(object, Object::Pod(pod) if pod.meta.label(label::NAME_HASH).is_none())
 }
 
-/// A Sandbox is found by its controller's UID, a claim by its pool, and a pool by its template.
+/// A Sandbox is found by its controller's UID, a claim that is not Ready by its pool, and a pool by
+/// its template.
 fn parent(object: &Object) -> Option<Key> {
     let name = match object {
         Object::Sandbox(sandbox) => &sandbox.meta.controller.as_ref()?.uid.0,
-        Object::Claim(claim) => &claim.pool,
+        Object::Claim(claim) if !claim.status.conditions.is_ready() => &claim.pool,
         Object::Pool(pool) => &pool.template,
-        Object::Pod(_) | Object::Template(_) => return None,
+        Object::Claim(_) | Object::Pod(_) | Object::Template(_) => return None,
     };
     Some(object.meta().key.sibling(name))
 }

@@ -91,8 +91,9 @@ impl Controller {
         self.kinds().all(|kind| self.cache.is_listed(kind))
     }
 
-    pub fn objects(&self, kind: Kind) -> impl Iterator<Item = &Object> {
-        self.cache.all(kind)
+    /// What the cache takes to be there.
+    pub fn object(&self, place: &Ref) -> Option<&Object> {
+        self.cache.object(place)
     }
 
     /// How many calls are decided on and not yet settled.
@@ -109,12 +110,12 @@ impl Controller {
         match event {
             Event::Listed { kind, as_of, objects } => {
                 for change in self.cache.merge_list(kind, as_of, objects) {
-                    self.changed(change);
+                    self.watched(change);
                 }
             }
             Event::Watched(place, sighting) => {
                 if let Some(change) = self.cache.merge_event(place, sighting) {
-                    self.changed(change);
+                    self.watched(change);
                 }
             }
             Event::Bookmark(kind, version) => self.cache.advance(kind, version),

@@ -35,11 +35,11 @@ impl Controller {
             Object::Pod(_) => {
                 let Some(sandbox) = cache.get::<Sandbox>(&meta.key) else { return Vec::new() };
                 let claim = self.controller_of(&sandbox.meta).filter(|owner| owner.kind == Kind::Claim);
-                claim.into_iter().chain([sandbox.to_ref()]).collect()
+                claim.into_iter().chain([sandbox.to_ref()]).chain(self.takers(sandbox)).collect()
             }
-            Object::Sandbox(_) => {
+            Object::Sandbox(sandbox) => {
                 let namesake = cache.get::<Claim>(&meta.key).map(|claim| claim.to_ref());
-                self.controller_of(meta).into_iter().chain(namesake).collect()
+                self.controller_of(meta).into_iter().chain(namesake).chain(self.takers(sandbox)).collect()
             }
             Object::Claim(_) => sandboxes().collect(),
             Object::Pool(_) if spec_changed => self.unserved_claims(&meta.key).chain(sandboxes()).collect(),
@@ -58,9 +58,24 @@ impl Controller {
     }
 
     fn unserved_claims(&self, pool: &Key) -> impl Iterator<Item = Ref> + use<'_> {
-        self.cache
-            .claims_on(pool)
-            .filter(|claim| !claim.status.conditions.is_ready())
-            .map(|claim| claim.to_ref())
+        self.cache.unready_claims_on(pool).map(|claim| claim.to_ref())
+    }
+
+    /// A claim that cannot start cold has nothing else to tell it that a member is ready.
+    fn takers(&self, member: &Sandbox) -> impl Iterator<Item = Ref> + use<'_> {
+        let pool = member.meta.controller_of(Kind::Pool).filter(|_| member.status.conditions.is_ready());
+        let pool = pool.map(|pool| member.meta.key.sibling(&pool.name));
+        let claims = pool.into_iter().flat_map(|pool| self.cache.unready_claims_on(&pool));
+        claims.filter(|claim| claim.status.sandbox.is_none()).map(|claim| claim.to_ref())
+    }
+
+    /// To a watch, a pod that loses its label looks deleted. So an earlier read does not confirm this absence.
+    pub(super) fn watched(&mut self, change: Change) {
+        if let (Some(pod @ Object::Pod(_)), None) = (&change.old, &change.new) {
+            for actor in self.dependants(pod, false) {
+                self.memories.get_mut(&actor).and_then(|memory| memory.readings.remove(&pod.to_ref()));
+            }
+        }
+        self.changed(change);
     }
 }

@@ -37,7 +37,11 @@ impl Cause {
     }
 
     pub fn refused(kind: &str, refusal: &Refusal) -> Cause {
-        let name = if refusal.grounds == Grounds::Quota { QUOTA_EXCEEDED } else { CREATE_REFUSED };
+        let name = match refusal.grounds {
+            Grounds::Quota => QUOTA_EXCEEDED,
+            Grounds::Invalid => reason::INVALID_CONFIGURATION,
+            Grounds::Throttled | Grounds::Other => CREATE_REFUSED,
+        };
         Cause::new(name, format_smolstr!("The {kind} cannot be created: {}", refusal.message))
     }
 
@@ -54,9 +58,13 @@ impl Cause {
                 .map(|held| Cause::quoting("The pod has no node", &held.reason, &held.message))
                 .or_else(|| pod.containers.iter().find_map(Cause::of_container)),
         };
-        trouble.unwrap_or_else(|| match was_ready && pod.phase != Phase::Pending {
-            true => Cause::new(NOT_READY, "The pod is not ready"),
-            false => Cause::starting(),
+        let unready =
+            pod.containers.iter().find(|it| it.state == ContainerState::Running && !it.ready && !it.init);
+        let name = if was_ready && pod.phase != Phase::Pending { NOT_READY } else { STARTING };
+        trouble.unwrap_or_else(|| match unready {
+            Some(it) => Cause::new(name, format_smolstr!("Container {} runs, but is not ready", it.name)),
+            None if name == NOT_READY => Cause::new(name, "The pod is not ready"),
+            None => Cause::starting(),
         })
     }
 

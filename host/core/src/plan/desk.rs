@@ -38,7 +38,7 @@ impl Desk {
     /// Reads are always urgent: their actor does nothing else meanwhile, and may yet be claimed.
     pub fn read(&mut self, step: Step, actor: &Ref, target: Ref, now: Time) {
         self.steps.insert(step);
-        let call = Call { target, verb: Verb::Read, actor: actor.clone(), step, reports: Vec::new() };
+        let call = Call::new(step, actor.clone(), target, Verb::Read);
         self.ledger.open(call, Lane::Urgent, now);
     }
 

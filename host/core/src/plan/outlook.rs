@@ -2,9 +2,10 @@
 
 use smol_str::format_smolstr;
 
+use super::Cx;
 use super::cause::Cause;
 use crate::progress::{Operation, Progress, was_ever_ready};
-use crate::view::{Condition, Conditions, Meta, Truth, reason, type_};
+use crate::view::{Condition, Conditions, Meta, Pod, Truth, reason, type_};
 use crate::{Text, Time};
 
 /// Reasons of Ready under which nothing is being attempted.
@@ -127,10 +128,23 @@ impl Progress {
         Progress { cause: cause.name.clone(), message: cause.message.clone(), ..self }
     }
 
+    /// An attempt cannot begin while the pod that it replaces holds the name.
+    pub(super) fn timed_from(self, pod: Option<&Pod>, now: Time) -> Progress {
+        let successor = pod.filter(|pod| self.discarded_pod.is_some() && !self.discards(pod));
+        let began = successor.map(|pod| pod.meta.created).filter(|created| *created <= now);
+        Progress { since: began.map_or(self.since, |began| began.max(self.since)), ..self }
+    }
+
+    /// Notes that a wait for no known fault has outlasted the grace period.
+    pub(super) fn timed(self, cx: &mut Cx) -> Progress {
+        let slow = !Cause::recorded(&self).is_trouble() && cx.is_due(self.since + cx.config.grace_period);
+        Progress { slow, ..self }
+    }
+
     /// The record, now that `headline` follows what is `stored`. Time at a standstill does not count.
     pub(super) fn continued(self, stored: &Conditions, headline: &str, now: Time) -> Progress {
         let sets_off = STANDSTILLS.contains(&stored.headline()) && !STANDSTILLS.contains(&headline);
-        Progress { since: if sets_off { now } else { self.since }, inputs: None, ..self }
+        Progress { since: if sets_off { now } else { self.since }, inputs: None, slow: false, ..self }
     }
 }
 
@@ -144,6 +158,10 @@ pub(super) fn is_news(stored: &Conditions, next: &Conditions) -> bool {
 
 /// The trouble that `next` records and `stored` does not.
 pub(super) fn new_trouble(stored: &Conditions, next: &Conditions) -> Option<Cause> {
-    let cause = |conditions| Progress::read(conditions).map(|record| Cause::recorded(&record));
-    cause(next).filter(|new| new.is_trouble() && cause(stored).is_none_or(|old| old.name != new.name))
+    let (old, new) = (Progress::read(stored), Progress::read(next)?);
+    if new.slow {
+        let cause = Cause::new("NotProgressing", format_smolstr!("This is taking long. {}", new.message));
+        return old.is_none_or(|old| !old.slow).then_some(cause);
+    }
+    Some(Cause::recorded(&new)).filter(|it| it.is_trouble() && old.is_none_or(|old| old.cause != it.name))
 }

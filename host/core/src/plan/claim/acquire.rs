@@ -67,7 +67,7 @@ pub(super) fn plan<'a>(cx: &mut Cx<'a>, order: &Order<'a>) -> Plan<Next<'a>> {
 }
 
 fn lift_or_hold<'a>(cx: &mut Cx, order: &Order) -> Plan<Next<'a>> {
-    if order.record.as_ref().and_then(|record| record.inputs) == Some(order.inputs()) {
+    if order.record.as_ref().and_then(|record| record.inputs).is_some_and(|inputs| order.has_inputs(inputs)) {
         return Ok(Next::as_bound(Step::HoldRollBack, order.outlook(cx)));
     }
     // The record may rest on a newer template than the cache's.

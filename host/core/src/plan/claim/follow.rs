@@ -8,7 +8,7 @@ use crate::keys::annotation;
 use crate::plan::cause::{self, Cause};
 use crate::plan::{Cx, Plan, snapshot, subject};
 use crate::progress::{Operation, Progress};
-use crate::report::Launch;
+use crate::report::{Launch, Report};
 use crate::view::{Kind, Pod, Sandbox, reason, type_};
 use crate::{Step, Text};
 
@@ -31,7 +31,14 @@ pub(super) fn bound<'a>(cx: &mut Cx<'a>, order: &Order<'a>, name: &Text) -> Plan
             outlook.waiting(reason::DEPENDENCIES_NOT_READY, &record);
         }
     }
-    Ok(Next::new(Step::Unbind, outlook, None))
+    let next = Next::new(Step::Unbind, outlook, None);
+    let message =
+        format_smolstr!("The Sandbox {name} is gone, with all that it held. The claim gets a new one");
+    Ok(if order.is_handed_out() {
+        next.reporting(Report::warning(order.claim, "SandboxLost", message))
+    } else {
+        next
+    })
 }
 
 pub(super) fn plan<'a>(cx: &mut Cx<'a>, order: &Order<'a>, sandbox: &'a Sandbox) -> Plan<Next<'a>> {
@@ -112,7 +119,7 @@ fn mirror<'a>(cx: &Cx, order: &Order, sandbox: &'a Sandbox) -> Next<'a> {
 
 fn provisioning<'a>(cx: &mut Cx<'a>, order: &Order<'a>, sandbox: &'a Sandbox) -> Plan<Next<'a>> {
     let theirs = &sandbox.status.conditions;
-    if sandbox.suspended {
+    if sandbox.suspended && sandbox.meta.flaw.is_none() {
         let cause = Cause::new("", "The Sandbox is suspended");
         return Ok(stuck::blocked(cx, order, Some(sandbox), reason::SANDBOX_SUSPENDED, &cause));
     }

@@ -18,6 +18,8 @@ use crate::view::{Claim, Conditions, Kind, Pool, Ref, Sandbox, Template, reason,
 use crate::{Step, Text};
 use status::Next;
 
+const TEMPLATE_HALF: u64 = u32::MAX as u64;
+
 /// A claim, and what it asks for.
 struct Order<'a> {
     claim: &'a Claim,
@@ -93,10 +95,19 @@ impl<'a> Order<'a> {
         if self.is_handed_out() { Operation::Run } else { Operation::Provision }
     }
 
-    /// Stands for all that lifts a roll-back when it changes.
+    /// Stands for all that lifts a roll-back when it changes: one half for the claim, one for the template.
     fn inputs(&self) -> Digest {
+        let own = Digest::EMPTY
+            .and(&self.claim.pool)
+            .and(self.claim.meta.annotation(annotation::RETRY).unwrap_or(""));
         let pod_spec = self.template.map_or(Digest::EMPTY, |template| template.blueprint.pod_spec.digest());
-        pod_spec.and(&self.claim.pool).and(self.claim.meta.annotation(annotation::RETRY).unwrap_or(""))
+        Digest(own.0 & !TEMPLATE_HALF | pod_spec.0 & TEMPLATE_HALF)
+    }
+
+    /// A template that is gone has not changed.
+    fn has_inputs(&self, recorded: Digest) -> bool {
+        let ignored = if self.template.is_some() { 0 } else { TEMPLATE_HALF };
+        recorded.0 | ignored == self.inputs().0 | ignored
     }
 
     /// Stands for all that a cold Sandbox is made from.

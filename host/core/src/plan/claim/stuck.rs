@@ -20,7 +20,7 @@ pub(super) fn blocked<'a>(
 ) -> Next<'a> {
     let inputs = (headline == reason::INVALID_CONFIGURATION).then(|| order.recipe());
     let mut outlook = order.outlook(cx);
-    outlook.waiting(headline, &Progress { inputs, ..order.open_record(cx).because(cause) });
+    outlook.waiting(headline, &Progress { inputs, slow: false, ..order.open_record(cx).because(cause) });
     Next::new(Step::ClaimBlocked, outlook, sandbox)
 }
 
@@ -31,12 +31,16 @@ pub(super) fn plan<'a>(
     headline: &str,
     cause: &Cause,
 ) -> Plan<Next<'a>> {
-    let mut record = order.open_record(cx).continued(order.stored(), headline, cx.now);
+    let pod = sandbox.and_then(|sandbox| cx.cache.pod_of(sandbox));
+    let mut record =
+        order.open_record(cx).continued(order.stored(), headline, cx.now).timed_from(pod, cx.now);
+    let is_replacing =
+        sandbox.zip(pod).is_some_and(|(sandbox, pod)| follow::is_discarded(order, sandbox, pod));
     let is_due = cx.is_due(record.since);
-    if is_due {
+    if is_due && !pod.is_some_and(|pod| record.discards(pod)) {
         record = record.because(cause);
     }
-    let decision = match is_due && !order.is_handed_out() {
+    let decision = match is_due && !is_replacing && !order.is_handed_out() {
         true => decide(cx, order, sandbox, &record, headline)?,
         false => Decision::Wait,
     };
@@ -46,14 +50,17 @@ pub(super) fn plan<'a>(
     let (step, report) = match decision {
         Decision::Wait | Decision::Postponed => {
             let is_settled = is_due && matches!(decision, Decision::Wait);
-            outlook.waiting(if is_settled { headline } else { reason::DEPENDENCIES_NOT_READY }, &record);
+            outlook.waiting(
+                if is_settled { headline } else { reason::DEPENDENCIES_NOT_READY },
+                &record.timed(cx),
+            );
             return Ok(Next::new(Step::ClaimWaiting, outlook, sandbox));
         }
         Decision::Retry { at, by } => {
             let mut next = by.next_attempt(&record, at);
-            match sandbox.filter(|sandbox| Launch::of(sandbox) == Launch::Cold) {
-                Some(cold) => next.discarded_pod = cx.cache.pod_of(cold).map(|pod| pod.meta.uid.clone()),
-                None => next.discarded_sandbox = whole_sandbox,
+            match sandbox.map(Launch::of) {
+                Some(Launch::Cold) => next.discarded_pod = pod.map(|pod| pod.meta.uid.clone()),
+                Some(Launch::Warm) | None => next.discarded_sandbox = whole_sandbox,
             }
             outlook.waiting(reason::DEPENDENCIES_NOT_READY, &next);
             (Step::RetryClaim, by.retrying(order.claim, &record))
@@ -87,7 +94,6 @@ fn decide(
         failed_pod_policy: blueprint.map(|it| it.failed_pod_policy).unwrap_or_default(),
         cause: &Cause::recorded(record),
     };
-    let cache = cx.cache;
-    let pod = sandbox.and_then(|it| cache.pod_of(it).filter(|pod| !follow::is_discarded(order, it, pod)));
+    let pod = sandbox.and_then(|sandbox| cx.cache.pod_of(sandbox));
     rollback::decide(cx, &case, record, pod, headline)
 }

@@ -33,8 +33,10 @@ pub(super) fn adjust(
     memory: &mut PoolMemory,
 ) {
     let pattern = template.map(Pattern::of);
-    let is_hopeless =
-        |it: &&Sandbox| !it.status.conditions.is_ready() && pattern.as_ref().is_some_and(|p| p.is_stale(it));
+    let is_hopeless = |it: &&Sandbox| {
+        let is_stale = || pattern.as_ref().is_some_and(|pattern| pattern.is_stale(it));
+        it.meta.flaw.is_some() || (!it.status.conditions.is_ready() && (it.suspended || is_stale()))
+    };
     let (hopeless, kept): (Vec<&Sandbox>, Vec<&Sandbox>) =
         census.settled.iter().copied().partition(is_hopeless);
     for member in hopeless {

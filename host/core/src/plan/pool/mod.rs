@@ -32,6 +32,8 @@ pub(super) fn plan<'a>(cx: &mut Cx<'a>, pool: &'a Pool) -> Plan {
         if outdated_answer || cx.desk.ledger.len() != open_before {
             cx.desk.agenda.wake(pool.to_ref());
         }
+    } else {
+        memory.hold_at(census.staying(), cx.now);
     }
     let published = status::publish(cx, pool, template, &census, &mut memory);
     cx.memory.pool = Some(memory);

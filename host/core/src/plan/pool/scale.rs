@@ -29,8 +29,7 @@ pub(super) fn limit(cx: &Cx, pool: &Pool) -> u32 {
 pub(super) fn update_target(cx: &mut Cx, pool: &Pool, census: &Census, memory: &mut PoolMemory) -> bool {
     let (limit, now) = (limit(cx, pool), cx.now);
     if pool.replicas == 0 {
-        memory.awaits_answer = false;
-        memory.aim_at(0, None, now);
+        memory.hold_at(0, now);
         return false;
     }
     let about = fingerprint(&(census.counts, memory.history.latest()));
@@ -53,20 +52,25 @@ pub(super) fn update_target(cx: &mut Cx, pool: &Pool, census: &Census, memory: &
     }
     let Some(ruling) = ruling.ok().filter(|_| memory.awaits_answer) else { return false };
     memory.awaits_answer = false;
-    apply(cx, ruling, limit, memory);
+    apply(cx, pool, ruling, limit, memory);
     memory.asked_about != about
 }
 
-fn apply(cx: &mut Cx, ruling: Ruling, limit: u32, memory: &mut PoolMemory) {
+fn apply(cx: &mut Cx, pool: &Pool, ruling: Ruling, limit: u32, memory: &mut PoolMemory) {
     let kept = memory.target.size.min(limit);
-    memory.budget = u32::MAX;
+    // With no policy to slow it down, a pool whose members fail tries one for each answer.
+    memory.budget = if memory.history.trouble().is_some() { 1 } else { u32::MAX };
     let (size, chosen_by) = match ruling {
         Ruling::Verdict { policy, action: hook::Action::Scale(action), mut reason } => {
             memory.budget = action.max_create.unwrap_or(u32::MAX);
             if action.target > limit {
                 cx.veto(Hook::Scale, &policy, Guard::PoolSize);
-                reason =
-                    format_smolstr!("{reason} (it asks for {}, and the limit is {limit})", action.target);
+                let is_annotated = annotated_limit(pool) == Some(Ok(limit));
+                let limited_by = if is_annotated { annotation::MAX_REPLICAS } else { "--max-pool-size" };
+                reason = format_smolstr!(
+                    "{reason} ({} asked for, but {limited_by} allows {limit})",
+                    action.target
+                );
             }
             (action.target.min(limit), Some((policy, reason)))
         }
@@ -81,6 +85,12 @@ fn apply(cx: &mut Cx, ruling: Ruling, limit: u32, memory: &mut PoolMemory) {
 }
 
 impl PoolMemory {
+    /// Sets a target that no policy has a say in.
+    pub(super) fn hold_at(&mut self, size: u32, now: Time) {
+        self.awaits_answer = false;
+        self.aim_at(size, None, now);
+    }
+
     fn aim_at(&mut self, size: u32, chosen_by: Option<(Text, Text)>, now: Time) {
         if std::mem::replace(&mut self.target.size, size) != size {
             self.target.since = now;

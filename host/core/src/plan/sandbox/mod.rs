@@ -34,13 +34,13 @@ pub(super) fn plan<'a>(cx: &mut Cx<'a>, sandbox: &'a Sandbox) -> Plan {
     let record = Progress::read(&sandbox.status.conditions);
     let site = Site { sandbox, role, record, occupant: Occupant::of(cx.cache, sandbox) };
 
+    if site.role.is_member() && is_condemned(sandbox) {
+        return delete_member(cx, &site);
+    }
     if let Some(flaw) = &sandbox.meta.flaw {
         let mut outlook = site.outlook(cx);
         outlook.not_ready(reason::INVALID_CONFIGURATION, format_smolstr!("The spec cannot be read: {flaw}"));
         return status::publish(cx, &site, Next::new(Step::SandboxUnreadable, outlook, site.pod()));
-    }
-    if site.role.is_member() && is_condemned(sandbox) {
-        return delete_member(cx, &site);
     }
     pod::delete_discarded(cx, &site)?;
     pod::keep_an_eye_on_stranger(cx, &site)?;

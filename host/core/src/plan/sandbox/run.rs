@@ -38,7 +38,7 @@ pub(super) fn plan<'a>(cx: &mut Cx, site: &Site<'a>) -> Plan<Next<'a>> {
         return Ok(Next::new(Step::SandboxReady, outlook, site.pod()));
     };
 
-    let record = record.continued(site.stored(), headline, cx.now);
+    let record = record.continued(site.stored(), headline, cx.now).timed_from(site.pod(), cx.now);
     let is_invalid = headline == reason::INVALID_CONFIGURATION;
     let record = Progress { inputs: is_invalid.then(|| invalid_inputs(site)), ..record.because(&cause) };
     let is_done = headline == reason::POD_SUCCEEDED && !site.role.is_member();
@@ -165,14 +165,15 @@ fn wait_or_give_up<'a>(cx: &mut Cx, site: &Site<'a>, headline: &str, record: &Pr
     let (step, report) = match decision {
         Decision::Wait | Decision::Postponed => {
             let is_settled = matches!(decision, Decision::Wait);
-            outlook.waiting(if is_settled { headline } else { reason::DEPENDENCIES_NOT_READY }, record);
+            let record = if site.role.is_member() { record.clone() } else { record.clone().timed(cx) };
+            outlook.waiting(if is_settled { headline } else { reason::DEPENDENCIES_NOT_READY }, &record);
             return Ok(Next::new(Step::SandboxWaiting, outlook, site.pod()));
         }
         Decision::Retry { at, by } if site.role.is_member() && !was_ever_ready(site.stored()) => {
             let discarded_sandbox = Some(site.sandbox.meta.uid.clone());
             let record = Progress { discarded_sandbox, ..by.next_attempt(&failed, at) };
             outlook.waiting(reason::DEPENDENCIES_NOT_READY, &record);
-            (Step::RetryMember, member_failure(site, &failed))
+            (Step::RetryMember, member_failure(site, &failed, &by.policy))
         }
         Decision::Retry { at, by } => {
             outlook.waiting(reason::DEPENDENCIES_NOT_READY, &by.next_attempt(&failed, at));
@@ -181,8 +182,8 @@ fn wait_or_give_up<'a>(cx: &mut Cx, site: &Site<'a>, headline: &str, record: &Pr
         Decision::RollBack { by } => {
             let record = Progress { inputs: Some(site.role.inputs(site.sandbox)), ..failed };
             outlook.rolled_back(&record, &by.policy, &by.reason);
-            let report =
-                member_failure(site, &record).unwrap_or_else(|| by.rolled_back(site.sandbox, &record));
+            let report = member_failure(site, &record, &by.policy)
+                .unwrap_or_else(|| by.rolled_back(site.sandbox, &record));
             (Step::RollBackPod, Some(report))
         }
     };
@@ -192,7 +193,8 @@ fn wait_or_give_up<'a>(cx: &mut Cx, site: &Site<'a>, headline: &str, record: &Pr
 }
 
 fn decide(cx: &mut Cx, site: &Site, record: &Progress, headline: &str) -> Plan<Decision> {
-    if site.role.waiting_claim().is_some() || !cx.is_due(record.since) {
+    let has_begun = cx.is_due(record.since) && !site.pod().is_some_and(|pod| site.discards(pod));
+    if site.role.waiting_claim().is_some() || !has_begun {
         return Ok(Decision::Wait);
     }
     let case = Case {
@@ -203,11 +205,12 @@ fn decide(cx: &mut Cx, site: &Site, record: &Progress, headline: &str) -> Plan<D
         failed_pod_policy: site.sandbox.blueprint.failed_pod_policy,
         cause: &Cause::recorded(record),
     };
-    rollback::decide(cx, &case, record, site.pod().filter(|pod| !site.discards(pod)), headline)
+    rollback::decide(cx, &case, record, site.pod(), headline)
 }
 
-fn member_failure(site: &Site, failed: &Progress) -> Option<Report> {
+fn member_failure(site: &Site, failed: &Progress, policy: &str) -> Option<Report> {
     let Role::Member(pool) = site.role else { return None };
-    let (cause, message) = (failed.cause.clone(), failed.message.clone());
+    let (cause, message) =
+        (failed.cause.clone(), format_smolstr!("The policy {policy} discards members. {}", failed.message));
     Some(Report::MemberFailed { pool: pool.meta.key.clone(), cause, message })
 }

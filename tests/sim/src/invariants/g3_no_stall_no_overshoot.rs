@@ -1,0 +1,103 @@
+//! A leader never creates beyond the target, and refill waits for nothing but back-off.
+
+use std::collections::BTreeMap;
+
+use berm_core::Event;
+use berm_core::api::Verb;
+use berm_core::hook::{Action, Answer, Input, Question, Ruling};
+use berm_core::view::{Kind, Meta, Pool, Ref, Sandbox, Uid};
+
+use super::g8_quiet_at_rest::{can_fill, target};
+use super::{Check, Invariant, Scene, ensure};
+use crate::leader::{Leader, Sent};
+use crate::server::{Change, Server};
+
+#[derive(Clone, Debug, Default, Hash)]
+pub struct NoStallNoOvershoot {
+    /// By term: the highest target that the leader was given.
+    targets: BTreeMap<u32, u32>,
+    /// By term and pool: the members that the leader asked for or was shown in a list, and whether
+    /// each still counts. It cannot answer for what other leaders create behind its back.
+    known: BTreeMap<(u32, Uid), BTreeMap<Ref, bool>>,
+}
+
+fn pool_of(member: &Meta) -> Option<&Uid> {
+    member.controller_of(Kind::Pool).map(|pool| &pool.uid)
+}
+
+impl Invariant for NoStallNoOvershoot {
+    fn heard(&mut self, term: u32, event: &Event) {
+        let Event::Listed { kind: Kind::Sandbox, objects, .. } = event else { return };
+        for (member, pool) in objects.iter().filter_map(|it| Some((it, pool_of(it.meta())?))) {
+            self.known.entry((term, pool.clone())).or_default().entry(member.to_ref()).or_insert(true);
+        }
+    }
+
+    fn answered(&mut self, term: u32, question: &Question, answer: &Answer) {
+        let Input::Scale(pool) = &question.input else { return };
+        let target = match answer.ruling {
+            Ruling::Verdict { action: Action::Scale(action), .. } => action.target,
+            _ => pool.previous_target,
+        };
+        let highest = self.targets.entry(term).or_default();
+        *highest = target.min(pool.max_replicas).max(*highest);
+    }
+
+    fn sent(&mut self, scene: &Scene, sent: &Sent) -> Check {
+        let (Verb::Create(draft), Kind::Pool) = (&sent.call.verb, sent.call.actor.kind) else {
+            return Ok(());
+        };
+        let known = self.known.entry((sent.term, draft.owner.uid.clone())).or_default();
+        if known.contains_key(&sent.call.target) {
+            return Ok(());
+        }
+        known.insert(sent.call.target.clone(), true);
+        let exists =
+            |place| scene.server.object(place).is_some_and(|it| pool_of(it.meta()) == Some(&draft.owner.uid));
+        let may_land = |place: &Ref| {
+            let mut on_their_way = scene.leaders.iter().flat_map(Leader::unserved).chain(scene.strays);
+            on_their_way
+                .any(|other| other.call.target == *place && matches!(other.call.verb, Verb::Create(_)))
+        };
+        let count =
+            known.iter().filter(|(place, counts)| **counts && (exists(place) || may_land(place))).count();
+        let target = self.targets.get(&sent.term).copied().unwrap_or(0);
+        ensure!(count <= target as usize, "{} makes {count} members, for a target of {target}", sent.which());
+        Ok(())
+    }
+
+    fn changed(&mut self, _: &Scene, change: &Change, _: Option<&Sent>) -> Check {
+        // A copy of its create that lands after this is a child that arrives unwanted.
+        let [was, is] = [&change.old, &change.new].map(|it| it.as_ref().and_then(|it| pool_of(it.meta())));
+        if was.is_some() && is.is_none() {
+            self.known
+                .values_mut()
+                .filter_map(|known| known.get_mut(&change.place))
+                .for_each(|counts| *counts = false);
+        }
+        Ok(())
+    }
+
+    fn unhindered(&mut self, server: &Server) -> Check {
+        for pool in server.all::<Pool>().filter(|pool| can_fill(server, pool)) {
+            let members = server.sandboxes_of(&pool.meta).count();
+            ensure!(members >= target(pool), "refill stalls at {members} of {} members", target(pool));
+        }
+        Ok(())
+    }
+
+    fn at_rest(&mut self, server: &Server) -> Check {
+        for pool in server.all::<Pool>().filter(|pool| pool.meta.flaw.is_none()) {
+            let members: Vec<&Sandbox> = server.sandboxes_of(&pool.meta).collect();
+            let is_right =
+                members.len() == target(pool) || (members.len() < target(pool) && !can_fill(server, pool));
+            ensure!(
+                is_right,
+                "the pool rests with {} members, for a target of {}",
+                members.len(),
+                target(pool)
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,31 @@
+//! A write changes only the object that it was meant for, and a member's removal spares a claim's Sandbox.
+
+use berm_core::api::Verb;
+use berm_core::view::Kind;
+
+use super::{Check, Invariant, Scene, ensure};
+use crate::leader::Sent;
+use crate::server::Change;
+
+#[derive(Clone, Debug, Default, Hash)]
+pub struct OnlyTheIntendedObject;
+
+impl Invariant for OnlyTheIntendedObject {
+    fn changed(&mut self, _: &Scene, change: &Change, by: Option<&Sent>) -> Check {
+        let (Some(sent), Some(hit)) = (by, change.old.as_ref().map(|it| it.meta())) else { return Ok(()) };
+        let Some(meant) = sent.meant_for.as_ref().map(|it| it.meta()).filter(|meant| meant.uid == hit.uid)
+        else {
+            return Err(format!("{} hit {}, which it was not meant for", sent.which(), hit.uid.0));
+        };
+        if matches!(sent.call.verb, Verb::Delete(..)) {
+            let was_claimed =
+                meant.controller_of(Kind::Pool).is_some() && hit.controller_of(Kind::Pool).is_none();
+            ensure!(!was_claimed, "{} was meant for a pool member, and hit a claim's Sandbox", sent.which());
+        }
+        let is_strangers = change.place.kind == Kind::Pod
+            && hit.controller.is_none()
+            && !hit.labels.contains_key(berm_core::keys::label::ADOPTABLE);
+        ensure!(!is_strangers, "{} hit a stranger's pod", sent.which());
+        Ok(())
+    }
+}

@@ -1,0 +1,59 @@
+//! No Sandbox serves two claims or returns to a pool, and no claim reports a second while its first exists.
+
+use std::collections::BTreeMap;
+
+use berm_core::view::{Claim, Kind, Sandbox, Uid};
+
+use super::{Check, Invariant, Scene, ensure};
+use crate::leader::Sent;
+use crate::server::{Change, Server};
+
+#[derive(Clone, Debug, Default, Hash)]
+pub struct OneClaimOneSandbox {
+    /// By claim: the Sandbox that its status last named.
+    reported: BTreeMap<Uid, Uid>,
+}
+
+impl Invariant for OneClaimOneSandbox {
+    fn changed(&mut self, scene: &Scene, change: &Change, by: Option<&Sent>) -> Check {
+        if let (Some(old), Some(new)) = change.of::<Sandbox>()
+            && let Some(claim) = old.meta.controller_of(Kind::Claim)
+        {
+            ensure!(
+                new.meta.controller.as_ref() == Some(claim),
+                "{} was taken from {}",
+                new.meta.uid.0,
+                claim.uid.0
+            );
+        }
+
+        let ((Some(old), Some(claim)), Some(_)) = (change.of::<Claim>(), by) else { return Ok(()) };
+        let Some(name) = &claim.status.sandbox else { return Ok(()) };
+        let uid = &claim.meta.uid;
+        let first = scene.server.all::<Sandbox>().find(|it| Some(&it.meta.uid) == self.reported.get(uid));
+        if let Some(first) = first {
+            ensure!(
+                first.meta.key.name == *name,
+                "{} reports {name} while {} exists",
+                uid.0,
+                first.meta.uid.0
+            );
+        }
+        let is_switch = old.status.sandbox.as_ref().is_some_and(|before| before != name);
+        ensure!(!is_switch, "{} switches to {name} without letting go of its Sandbox", uid.0);
+        if let Some(sandbox) = scene.server.sandboxes_of(&claim.meta).find(|it| it.meta.key.name == *name) {
+            self.reported.insert(uid.clone(), sandbox.meta.uid.clone());
+        }
+        Ok(())
+    }
+
+    fn at_rest(&mut self, server: &Server) -> Check {
+        for claim in server.all::<Claim>().filter(|claim| claim.meta.flaw.is_none()) {
+            let owned: Vec<_> =
+                server.sandboxes_of(&claim.meta).map(|sandbox| &sandbox.meta.key.name).collect();
+            let bound = Vec::from_iter(&claim.status.sandbox);
+            ensure!(owned == bound, "{} rests with {owned:?}, and reports {bound:?}", claim.meta.uid.0);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,119 @@
+//! Where the world rests: each object is served, or says truly why not. `settle` checks the silence.
+
+use berm_core::keys::{annotation, label};
+use berm_core::view::{Claim, Kind, Meta, Phase, Pod, Pool, Sandbox, Template, reason, type_};
+
+use super::{Check, Invariant, ensure};
+use crate::leader::MAX_POOL_SIZE;
+use crate::server::Server;
+use crate::users::Image;
+
+#[derive(Clone, Debug, Default, Hash)]
+pub struct QuietAtRest;
+
+impl Invariant for QuietAtRest {
+    fn at_rest(&mut self, server: &Server) -> Check {
+        server.all().try_for_each(|sandbox| judge_sandbox(server, sandbox))?;
+        server.all().try_for_each(|claim| judge_claim(server, claim))?;
+        server.all().try_for_each(|pool| judge_pool(server, pool))
+    }
+}
+
+/// The size that calm policies give a pool.
+pub(super) fn target(pool: &Pool) -> usize {
+    let limit = pool.meta.annotation(annotation::MAX_REPLICAS).and_then(|limit| limit.parse().ok());
+    pool.replicas.min(limit.unwrap_or(MAX_POOL_SIZE)) as usize
+}
+
+pub(super) fn can_fill(server: &Server, pool: &Pool) -> bool {
+    let is_usable =
+        |it: &Template| it.meta.flaw.is_none() && Image::of(&it.blueprint.pod_spec) != Image::InvalidSandbox;
+    pool.meta.flaw.is_none() && server.get(&pool.meta.key.sibling(&pool.template)).is_some_and(is_usable)
+}
+
+fn judge_sandbox(server: &Server, sandbox: &Sandbox) -> Check {
+    let (meta, conditions) = (&sandbox.meta, &sandbox.status.conditions);
+    let occupant = server.get::<Pod>(&meta.key);
+    let pod = occupant.filter(|pod| pod.meta.is_controlled_by(meta));
+    let expected = match pod.map(|pod| pod.phase) {
+        _ if meta.flaw.is_some() => reason::INVALID_CONFIGURATION,
+        None if sandbox.suspended => reason::SANDBOX_SUSPENDED,
+        None if conditions.is_true(type_::ROLLED_BACK) => reason::POD_FAILED,
+        None if !Image::of(&sandbox.blueprint.pod_spec).is_valid() && occupant.is_none() => {
+            reason::INVALID_CONFIGURATION
+        }
+        None if occupant.is_some() && conditions.headline() == reason::INVALID_CONFIGURATION => return Ok(()),
+        None if occupant.is_some() => reason::RECONCILER_ERROR,
+        None => return Err(format!("{} rests without a pod", meta.uid.0)),
+        Some(_) if sandbox.suspended || conditions.is_true(type_::ROLLED_BACK) => {
+            return Err(format!("{} rests with a pod that it should not have", meta.uid.0));
+        }
+        Some(Phase::Failed) => reason::POD_FAILED,
+        Some(Phase::Succeeded) => reason::POD_SUCCEEDED,
+        Some(_) => reason::DEPENDENCIES_READY,
+    };
+    rests_at(meta, conditions.headline(), expected)?;
+    if meta.flaw.is_some() {
+        return Ok(());
+    }
+    let is_stopped = sandbox.suspended && occupant.is_none();
+    ensure!(!is_stopped || conditions.is_true(type_::SUSPENDED), "{} does not say Suspended", meta.uid.0);
+    ensure!(
+        sandbox.status.pod_ips == pod.map_or(&[][..], |pod| &pod.ips),
+        "{} has the wrong address",
+        meta.uid.0
+    );
+    if let Some(pod) = pod {
+        let has = |key| pod.meta.label(key).is_some();
+        let is_owned_by = |kind| meta.controller_of(kind).is_some();
+        let wanted = [true, is_owned_by(Kind::Pool), is_owned_by(Kind::Claim)];
+        ensure!(
+            [label::NAME_HASH, label::POOL, label::CLAIM_UID].map(has) == wanted,
+            "{} is mislabelled",
+            pod.meta.uid.0
+        );
+    }
+    Ok(())
+}
+
+fn judge_claim(server: &Server, claim: &Claim) -> Check {
+    let (meta, conditions) = (&claim.meta, &claim.status.conditions);
+    let pool = server.get::<Pool>(&meta.key.sibling(&claim.pool));
+    let template = pool.and_then(|pool| server.get::<Template>(&meta.key.sibling(&pool.template)));
+    let expected = match (server.sandboxes_of(meta).next(), pool, template) {
+        _ if meta.flaw.is_some() => reason::INVALID_CONFIGURATION,
+        (Some(sandbox), ..) => {
+            ensure!(claim.status.pod_ips == sandbox.status.pod_ips, "{} has the wrong address", meta.uid.0);
+            sandbox.status.conditions.headline()
+        }
+        _ if conditions.is_true(type_::ROLLED_BACK) => reason::POD_FAILED,
+        _ if server.get::<Sandbox>(&meta.key).is_some() => reason::RECONCILER_ERROR,
+        (_, None, _) => reason::WARM_POOL_NOT_FOUND,
+        (_, Some(pool), None) if pool.meta.flaw.is_none() => reason::TEMPLATE_NOT_FOUND,
+        (_, Some(pool), _) if !can_fill(server, pool) => reason::INVALID_CONFIGURATION,
+        _ => return Err(format!("{} rests without a Sandbox", meta.uid.0)),
+    };
+    rests_at(meta, conditions.headline(), expected)
+}
+
+fn judge_pool(server: &Server, pool: &Pool) -> Check {
+    let members: Vec<_> = server.sandboxes_of(&pool.meta).collect();
+    let ready = members.iter().filter(|member| member.status.conditions.is_ready()).count();
+    let counts = [pool.status.replicas, pool.status.ready_replicas].map(|count| count as usize);
+    ensure!(
+        counts == [members.len(), ready],
+        "the pool says {counts:?}, with {ready} of {} ready",
+        members.len()
+    );
+    let is_explained = pool.meta.annotation(annotation::POOL_STATUS).is_some();
+    ensure!(
+        is_explained || ready == pool.replicas as usize,
+        "the pool is short of members, and does not say why"
+    );
+    Ok(())
+}
+
+fn rests_at(meta: &Meta, headline: &str, expected: &str) -> Check {
+    ensure!(headline == expected, "{} rests at {headline:?}, not {expected}", meta.uid.0);
+    Ok(())
+}

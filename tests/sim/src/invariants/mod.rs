@@ -1,0 +1,155 @@
+//! The guarantees, as checks on a whole history.
+//!
+//! To add one, implement [`Invariant`] in a file of its own, and give it a line in `guarantees!`.
+
+mod g2_no_revival;
+mod g3_no_stall_no_overshoot;
+mod g4_only_the_intended_object;
+mod g6_one_claim_one_sandbox;
+mod g7_data_stays;
+mod g8_quiet_at_rest;
+
+use std::fmt;
+
+use berm_core::Event;
+use berm_core::hook::{Answer, Question};
+
+use crate::leader::{Leader, Sent};
+use crate::server::{Change, Server};
+
+/// The error says what went wrong, in a sentence.
+type Check = Result<(), String>;
+
+pub(crate) struct Scene<'a> {
+    pub server: &'a Server,
+    pub leaders: &'a [Leader],
+    pub strays: &'a [Sent],
+}
+
+#[expect(unused_variables, reason = "the defaults ignore what an implementation would use")]
+trait Invariant {
+    /// A leader is about to learn this.
+    fn heard(&mut self, term: u32, event: &Event) {}
+
+    fn answered(&mut self, term: u32, question: &Question, answer: &Answer) {}
+
+    fn sent(&mut self, scene: &Scene, sent: &Sent) -> Check {
+        Ok(())
+    }
+
+    /// The API server committed a write. `by` is the request, if it was Berm's.
+    fn changed(&mut self, scene: &Scene, change: &Change, by: Option<&Sent>) -> Check {
+        Ok(())
+    }
+
+    /// Faults have stopped, no back-off is running, and all was done that takes no time.
+    fn unhindered(&mut self, server: &Server) -> Check {
+        Ok(())
+    }
+
+    /// Berm has fallen silent for good.
+    fn at_rest(&mut self, server: &Server) -> Check {
+        Ok(())
+    }
+}
+
+macro_rules! guarantees {
+    ($($number:ident $name:literal $module:ident::$invariant:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum)]
+        #[value(rename_all = "UPPER")]
+        pub enum Guarantee { $($number),* }
+
+        impl Guarantee {
+            fn name(self) -> &'static str {
+                match self { $(Guarantee::$number => $name),* }
+            }
+        }
+
+        #[derive(Clone, Debug, Default, Hash)]
+        pub(crate) struct Judge {
+            only: Option<Guarantee>,
+            $($module: $module::$invariant),*
+        }
+
+        impl Judge {
+            fn all(&mut self) -> impl Iterator<Item = (Guarantee, &mut dyn Invariant)> {
+                let only = self.only;
+                [$((Guarantee::$number, &mut self.$module as &mut dyn Invariant)),*]
+                    .into_iter()
+                    .filter(move |(guarantee, _)| only.is_none_or(|only| only == *guarantee))
+            }
+        }
+    };
+}
+
+guarantees! {
+    G2 "no revival" g2_no_revival::NoRevival,
+    G3 "no stall, no overshoot" g3_no_stall_no_overshoot::NoStallNoOvershoot,
+    G4 "only the intended object" g4_only_the_intended_object::OnlyTheIntendedObject,
+    G6 "one claim, one sandbox" g6_one_claim_one_sandbox::OneClaimOneSandbox,
+    G7 "data stays" g7_data_stays::DataStays,
+    G8 "quiet at rest" g8_quiet_at_rest::QuietAtRest,
+}
+
+impl Judge {
+    pub fn new(only: Option<Guarantee>) -> Judge {
+        Judge { only, ..Judge::default() }
+    }
+
+    pub fn heard(&mut self, term: u32, event: &Event) {
+        self.all().for_each(|(_, invariant)| invariant.heard(term, event));
+    }
+
+    pub fn answered(&mut self, term: u32, question: &Question, answer: &Answer) {
+        self.all().for_each(|(_, invariant)| invariant.answered(term, question, answer));
+    }
+
+    pub fn sent(&mut self, scene: &Scene, sent: &Sent) -> Result<(), Violation> {
+        self.check(|invariant| invariant.sent(scene, sent))
+    }
+
+    pub fn changed(&mut self, scene: &Scene, change: &Change, by: Option<&Sent>) -> Result<(), Violation> {
+        self.check(|invariant| invariant.changed(scene, change, by))
+    }
+
+    pub fn unhindered(&mut self, server: &Server) -> Result<(), Violation> {
+        self.check(|invariant| invariant.unhindered(server))
+    }
+
+    pub fn at_rest(&mut self, server: &Server) -> Result<(), Violation> {
+        self.check(|invariant| invariant.at_rest(server))
+    }
+
+    fn check(&mut self, check: impl Fn(&mut dyn Invariant) -> Check) -> Result<(), Violation> {
+        self.all().try_for_each(|(guarantee, invariant)| {
+            check(invariant).map_err(|it| Violation::new(guarantee, it))
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Violation {
+    pub guarantee: Guarantee,
+    message: String,
+}
+
+impl Violation {
+    pub(crate) fn new(guarantee: Guarantee, message: impl Into<String>) -> Violation {
+        Violation { guarantee, message: message.into() }
+    }
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:?} ({}) is broken: {}", self.guarantee, self.guarantee.name(), self.message)
+    }
+}
+
+macro_rules! ensure {
+    ($holds:expr, $($message:tt)+) => {
+        if let false = $holds {
+            return Err(format!($($message)+));
+        }
+    };
+}
+use ensure;

@@ -1,0 +1,98 @@
+//! A running controller, and all that is on its way to it or from it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use berm_core::api::{Call, Outcome, Verb};
+use berm_core::hook::Question;
+use berm_core::view::{Kind, Object};
+use berm_core::{Config, Controller, Event, Ticket};
+
+use crate::moves::Which;
+use crate::server::Server;
+
+pub const MAX_POOL_SIZE: u32 = 4;
+
+#[derive(Clone, Debug, Hash)]
+pub struct Leader {
+    /// Counts the leaders of a history.
+    pub term: u32,
+    pub core: Controller,
+    /// By kind, what its watch has yet to deliver.
+    pub watches: [VecDeque<Event>; Kind::ALL.len()],
+    /// Sorted, since the network keeps no order.
+    pub flights: Vec<Flight>,
+    pub questions: Vec<(Ticket, Box<Question>)>,
+}
+
+/// A request that left its leader.
+#[derive(Clone, Debug, Hash)]
+pub struct Sent {
+    pub call: Arc<Call>,
+    pub term: u32,
+    /// What the leader took to be there.
+    pub meant_for: Option<Object>,
+}
+
+#[derive(Clone, Debug, Hash)]
+pub struct Flight {
+    pub sent: Sent,
+    /// Set once the API server has served it.
+    pub outcome: Option<Outcome>,
+}
+
+impl Sent {
+    pub fn which(&self) -> Which {
+        Which { verb: self.call.verb.name(), target: self.call.target.clone() }
+    }
+
+    pub fn is_write(&self) -> bool {
+        self.call.verb != Verb::Read
+    }
+}
+
+impl Leader {
+    pub fn new(term: u32, server: &Server) -> Leader {
+        // The limit on destructive verdicts is low enough for a short history to reach it.
+        let config = Config {
+            seed: term.into(),
+            max_pool_size: MAX_POOL_SIZE,
+            destructive_verdict_rate: 0.05,
+            grace_period: std::time::Duration::from_secs(60),
+            ..Config::default()
+        };
+        let core = Controller::new(config);
+        let mut leader =
+            Leader { term, core, watches: Default::default(), flights: Vec::new(), questions: Vec::new() };
+        Kind::ALL.into_iter().for_each(|kind| leader.relist(kind, server));
+        leader
+    }
+
+    /// The events that the broken watch had not delivered are lost.
+    pub fn relist(&mut self, kind: Kind, server: &Server) {
+        self.watches[kind as usize] =
+            [Event::Listed { kind, as_of: server.version(kind), objects: server.list(kind) }].into();
+    }
+
+    pub fn send(&mut self, call: Arc<Call>) -> Sent {
+        let sent = Sent { meant_for: self.core.object(&call.target).cloned(), call, term: self.term };
+        let at = self.flights.partition_point(|flight| flight.sent.which() <= sent.which());
+        self.flights.insert(at, Flight { sent: sent.clone(), outcome: None });
+        sent
+    }
+
+    pub fn find(&self, which: &Which, served: bool) -> Option<usize> {
+        self.flights
+            .iter()
+            .position(|flight| flight.outcome.is_some() == served && flight.sent.which() == *which)
+    }
+
+    /// The kinds whose watch has something to deliver.
+    pub fn behind(&self) -> impl Iterator<Item = Kind> {
+        Kind::ALL.into_iter().filter(|kind| !self.watches[*kind as usize].is_empty())
+    }
+
+    pub fn unserved(&self) -> impl Iterator<Item = &Sent> {
+        self.flights.iter().filter(|flight| flight.outcome.is_none()).map(|flight| &flight.sent)
+    }
+}

@@ -1,0 +1,174 @@
+//! All that can happen. A move names what it acts on, so it survives the removal of earlier moves.
+
+use std::fmt;
+
+use berm_core::Text;
+use berm_core::api::Grounds;
+use berm_core::view::{Kind, Ref};
+
+use crate::node::Fate;
+use crate::plugins::Plugins;
+use crate::users::User;
+
+/// 0 is the oldest leader that is running, and 1 the one that overlaps with it.
+pub type Seat = usize;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Which {
+    pub verb: &'static str,
+    pub target: Ref,
+}
+
+/// A set of kinds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Kinds(pub u8);
+
+impl Kinds {
+    pub const NONE: Kinds = Kinds(0);
+
+    pub fn of(kinds: &[Kind]) -> Kinds {
+        Kinds(kinds.iter().map(|kind| 1 << *kind as u8).sum())
+    }
+
+    pub fn has(self, kind: Kind) -> bool {
+        self.0 & (1 << kind as u8) != 0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Move {
+    /// Everything on its way to or from a leader arrives, except on the watches that lag.
+    Flow(Seat, Kinds),
+    /// A watch delivers its next event.
+    Deliver(Seat, Kind),
+    Bookmark(Seat, Kind),
+    Relist(Seat, Kind),
+    /// The API server serves a request. Its watch event may now overtake its reply.
+    Serve(Seat, Which),
+    Reply(Seat, Which),
+    Refuse(Seat, Which, Grounds),
+    LoseRequest(Seat, Which),
+    LoseReply(Seat, Which),
+    /// The leader gives up on a request that is still on its way.
+    TimeOut(Seat, Which),
+    LandLate(Which),
+    Answer(Seat, Ref),
+    /// The leader dies, and its requests stay on their way. If it was the only one, another starts.
+    Kill(Seat),
+    Overlap,
+    SwapPolicy(Plugins),
+    /// In milliseconds.
+    Wait(u64),
+    /// Every pod starts or stops as it should, and every orphan is collected.
+    DoChores,
+    CollectGarbage(Ref),
+    Node(Text, Fate),
+    User(User),
+}
+
+impl Move {
+    /// Every value of [`Move::name`].
+    #[rustfmt::skip]
+    pub const NAMES: &[&str] = &[
+        "Flow", "Flow with a lagging watch", "Deliver", "Bookmark", "Relist", "Serve", "Reply", "Refuse", "LoseRequest",
+        "LoseReply", "TimeOut", "LandLate", "Answer", "Kill", "Overlap", "SwapPolicy", "Wait", "DoChores", "CollectGarbage",
+        "Pod starts", "Pod is stuck", "Pod finishes", "Pod is gone",
+        "User claims", "User creates a Sandbox", "User creates a pod", "User scales", "User edits", "User suspends",
+        "User resumes", "User asks for a retry", "User garbles", "User deletes",
+    ];
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Move::Flow(_, Kinds::NONE) => "Flow",
+            Move::Flow(..) => "Flow with a lagging watch",
+            Move::Deliver(..) => "Deliver",
+            Move::Bookmark(..) => "Bookmark",
+            Move::Relist(..) => "Relist",
+            Move::Serve(..) => "Serve",
+            Move::Reply(..) => "Reply",
+            Move::Refuse(..) => "Refuse",
+            Move::LoseRequest(..) => "LoseRequest",
+            Move::LoseReply(..) => "LoseReply",
+            Move::TimeOut(..) => "TimeOut",
+            Move::LandLate(_) => "LandLate",
+            Move::Answer(..) => "Answer",
+            Move::Kill(_) => "Kill",
+            Move::Overlap => "Overlap",
+            Move::SwapPolicy(_) => "SwapPolicy",
+            Move::Wait(_) => "Wait",
+            Move::DoChores => "DoChores",
+            Move::CollectGarbage(_) => "CollectGarbage",
+            Move::Node(_, Fate::Ready) => "Pod starts",
+            Move::Node(_, Fate::Unschedulable | Fate::Unready | Fate::CrashLoop) => "Pod is stuck",
+            Move::Node(_, Fate::Failed | Fate::Succeeded) => "Pod finishes",
+            Move::Node(_, Fate::Gone) => "Pod is gone",
+            Move::User(user) => match user {
+                User::CreateClaim(_) => "User claims",
+                User::CreateSandbox(_) => "User creates a Sandbox",
+                User::CreateStrangerPod(_) | User::CreateAdoptablePod(_) => "User creates a pod",
+                User::ScalePool(_) | User::LimitPool(_) => "User scales",
+                User::EditTemplate(_) | User::EditSandbox(..) | User::Annotate(_) | User::StripLabels(_) => {
+                    "User edits"
+                }
+                User::Suspend(_) => "User suspends",
+                User::Resume(_) => "User resumes",
+                User::AskForRetry(_) => "User asks for a retry",
+                User::Garble(_) => "User garbles",
+                User::Delete(_) => "User deletes",
+            },
+        }
+    }
+}
+
+/// An object's place, without the namespace that all share.
+pub struct Short<'a>(pub &'a Ref);
+
+impl fmt::Display for Short<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:?} {}", self.0.kind, self.0.key.name)
+    }
+}
+
+impl fmt::Display for Which {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "`{} {}`", self.verb, Short(&self.target))
+    }
+}
+
+impl fmt::Display for Move {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let who = |seat: &Seat| ["the leader", "the second leader"][*seat];
+        match self {
+            Move::Flow(seat, Kinds::NONE) => write!(f, "{} runs undisturbed", who(seat)),
+            Move::Flow(seat, lagging) => {
+                let lagging: Vec<_> = Kind::ALL.into_iter().filter(|kind| lagging.has(*kind)).collect();
+                write!(f, "{} runs while its watches of {lagging:?} lag", who(seat))
+            }
+            Move::Deliver(seat, kind) => write!(f, "{} gets the next {kind:?} event", who(seat)),
+            Move::Bookmark(seat, kind) => write!(f, "the {kind:?} watch of {} sends a bookmark", who(seat)),
+            Move::Relist(seat, kind) => write!(f, "the {kind:?} watch of {} breaks and relists", who(seat)),
+            Move::Serve(seat, which) => write!(f, "{which} from {} is served", who(seat)),
+            Move::Reply(seat, which) => write!(f, "{} gets the reply to {which}", who(seat)),
+            Move::Refuse(seat, which, grounds) => {
+                write!(f, "{which} from {} is refused ({grounds:?})", who(seat))
+            }
+            Move::LoseRequest(seat, which) => write!(f, "{which} from {} is lost", who(seat)),
+            Move::LoseReply(seat, which) => write!(f, "the reply to {which} from {} is lost", who(seat)),
+            Move::TimeOut(seat, which) => write!(f, "{which} from {} times out, still on its way", who(seat)),
+            Move::LandLate(which) => write!(f, "{which} lands late"),
+            Move::Answer(seat, actor) => write!(f, "a policy answers {} about {}", who(seat), Short(actor)),
+            Move::Kill(seat) => write!(f, "{} is killed", who(seat)),
+            Move::Overlap => write!(f, "a second leader starts"),
+            Move::SwapPolicy(plugins) => write!(f, "the policies become {plugins:?}"),
+            Move::Wait(millis) => write!(f, "{millis} ms pass"),
+            Move::DoChores => write!(f, "pods start and stop, and orphans are collected"),
+            Move::CollectGarbage(place) => write!(f, "the garbage collector deletes {}", Short(place)),
+            Move::Node(name, fate) => write!(f, "the pod {name} is {fate:?}"),
+            Move::User(User::AskForRetry(place)) => write!(f, "user: AskForRetry({})", Short(place)),
+            Move::User(User::Annotate(place)) => write!(f, "user: Annotate({})", Short(place)),
+            Move::User(User::Garble(place)) => write!(f, "user: Garble({})", Short(place)),
+            Move::User(User::Delete(place)) => write!(f, "user: Delete({})", Short(place)),
+            Move::User(user) => write!(f, "user: {user:?}"),
+        }
+    }
+}

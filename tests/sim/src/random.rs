@@ -1,0 +1,188 @@
+//! Histories drawn from a seed.
+//!
+//! Each seed first draws how likely every sort of move is, and turns some off. A history that is all
+//! timeouts, or all suspensions, reaches corners that an even mix does not.
+
+use berm_core::Text;
+use berm_core::api::Grounds;
+use berm_core::view::{Kind, Object, Ref};
+use fastrand::Rng;
+
+use crate::history::surviving;
+use crate::invariants::{Guarantee, Violation};
+use crate::moves::{Kinds, Seat, Which};
+use crate::node::Fate;
+use crate::plugins::Plugins;
+use crate::story::Story;
+use crate::users::{Image, User};
+use crate::{Coverage, Failure, History, Move, World};
+
+const MOVES: std::ops::Range<usize> = 20..120;
+/// A Sandbox sometimes has a claim's name, and so do pods.
+const CLAIMS: [&str; 3] = ["a", "b", "c"];
+const SANDBOXES: [&str; 3] = ["s", "s", "c"];
+const WAITS_MS: [u64; 8] = [100, 100, 300, 1000, 1000, 2500, 20_000, 61_000];
+
+type Draw = fn(&mut Dice, &World, Seat) -> Option<Move>;
+
+/// Each sort of move, with its usual weight, and whether a history may do without it.
+const SORTS: &[(u32, bool, Draw)] = &[
+    (16, false, |dice, _, seat| Some(Move::Flow(seat, dice.lagging[seat]))),
+    (20, false, |dice, world, seat| Some(Move::Serve(seat, dice.request(world, seat, false)?))),
+    (14, false, |dice, world, seat| Some(Move::Reply(seat, dice.request(world, seat, true)?))),
+    (20, false, |dice, world, seat| Some(Move::Deliver(seat, dice.pick(world.leaders[seat].behind())?))),
+    (14, false, |dice, world, seat| {
+        Some(Move::Answer(seat, dice.pick(&world.leaders[seat].questions)?.0.actor.clone()))
+    }),
+    (8, false, |dice, world, _| dice.pick(world.chores())),
+    (3, true, |_, _, _| Some(Move::DoChores)),
+    (5, false, |dice, _, _| dice.pick(WAITS_MS).map(Move::Wait)),
+    (1, true, |dice, _, seat| Some(Move::Bookmark(seat, dice.pick(Kind::ALL)?))),
+    (2, true, |dice, _, seat| Some(Move::Relist(seat, dice.pick(Kind::ALL)?))),
+    (3, true, |dice, world, seat| {
+        let grounds = dice.pick([Grounds::Quota, Grounds::Throttled, Grounds::Other])?;
+        Some(Move::Refuse(seat, dice.request(world, seat, false)?, grounds))
+    }),
+    (3, true, |dice, world, seat| Some(Move::LoseRequest(seat, dice.request(world, seat, false)?))),
+    (3, true, |dice, world, seat| Some(Move::LoseReply(seat, dice.request(world, seat, true)?))),
+    (5, true, |dice, world, seat| Some(Move::TimeOut(seat, dice.request(world, seat, false)?))),
+    (2, true, |dice, world, _| Some(Move::LandLate(dice.pick(&world.strays)?.which()))),
+    (1, true, |_, _, seat| Some(Move::Kill(seat))),
+    (2, true, |_, _, _| Some(Move::Overlap)),
+    (2, true, |dice, _, _| Some(Move::SwapPolicy(dice.plugins()))),
+    (6, true, |dice, world, _| Some(Move::Node(dice.name(world, Kind::Pod)?, dice.pick(Fate::ALL)?))),
+    (4, true, |dice, _, _| user(User::CreateClaim(dice.pick(CLAIMS)?.into()))),
+    (2, true, |dice, _, _| user(User::CreateSandbox(dice.pick(SANDBOXES)?.into()))),
+    (2, true, |dice, _, _| user(User::ScalePool(dice.rng.u32(..4)))),
+    (3, true, |dice, world, _| user(User::Suspend(dice.name(world, Kind::Sandbox)?))),
+    (4, false, |dice, world, _| {
+        let suspended = world.server.objects().filter(|it| matches!(it, Object::Sandbox(it) if it.suspended));
+        user(User::Resume(dice.pick(suspended)?.meta().key.name.clone()))
+    }),
+    (3, true, |dice, world, _| {
+        user(User::Delete(dice.place(world, &[Kind::Claim, Kind::Sandbox, Kind::Pod])?))
+    }),
+    (1, true, |dice, world, _| user(User::Delete(dice.place(world, &[Kind::Pool, Kind::Template])?))),
+    (2, true, |dice, _, _| {
+        let images =
+            [Image::One, Image::One, Image::Other, Image::Other, Image::InvalidPod, Image::InvalidSandbox];
+        user(User::EditTemplate(dice.pick(images)?))
+    }),
+    (1, true, |dice, _, _| {
+        let image = dice.pick([Image::One, Image::Other, Image::InvalidPod])?;
+        user(User::EditSandbox(dice.pick(SANDBOXES)?.into(), image))
+    }),
+    (2, true, |dice, world, _| user(User::AskForRetry(dice.place(world, &[Kind::Claim, Kind::Sandbox])?))),
+    (2, true, |dice, world, _| user(User::Annotate(dice.place(world, &Kind::ALL)?))),
+    (1, true, |dice, world, _| {
+        user(match dice.rng.u8(..5) {
+            0 => User::CreateStrangerPod(dice.pick(SANDBOXES)?.into()),
+            1 => User::CreateAdoptablePod(dice.pick(SANDBOXES)?.into()),
+            2 => User::StripLabels(dice.name(world, Kind::Pod)?),
+            3 => User::LimitPool(dice.rng.u32(..4)),
+            _ => User::Garble(dice.place(world, &[Kind::Claim, Kind::Sandbox, Kind::Pool, Kind::Template])?),
+        })
+    }),
+];
+
+fn user(action: User) -> Option<Move> {
+    Some(Move::User(action))
+}
+
+struct Dice {
+    rng: Rng,
+    weights: Vec<u32>,
+    /// By seat. A watch lags for a stretch of moves.
+    lagging: [Kinds; 2],
+}
+
+impl Dice {
+    fn new(seed: u64) -> Dice {
+        let mut rng = Rng::with_seed(seed);
+        let mut factor = |optional| if optional { [0, 0, 1, 1, 3][rng.usize(..5)] } else { rng.u32(1..3) };
+        let weights = SORTS.iter().map(|(weight, optional, _)| weight * factor(*optional)).collect();
+        Dice { rng, weights, lagging: [Kinds::NONE; 2] }
+    }
+
+    fn pick<T>(&mut self, items: impl IntoIterator<Item = T>) -> Option<T> {
+        self.rng.choice(Vec::from_iter(items))
+    }
+
+    fn place(&mut self, world: &World, kinds: &[Kind]) -> Option<Ref> {
+        self.pick(world.server.objects().filter(|object| kinds.contains(&object.kind()))).map(Object::to_ref)
+    }
+
+    fn name(&mut self, world: &World, kind: Kind) -> Option<Text> {
+        self.place(world, &[kind]).map(|place| place.key.name)
+    }
+
+    fn request(&mut self, world: &World, seat: Seat, served: bool) -> Option<Which> {
+        let flights = world.leaders[seat].flights.iter().filter(|flight| flight.outcome.is_some() == served);
+        self.pick(flights).map(|flight| flight.sent.which())
+    }
+
+    fn plugins(&mut self) -> Plugins {
+        let wild = Plugins::Wild(self.rng.u32(..1000));
+        [Plugins::Calm, Plugins::RollBack, Plugins::Retry, wild, wild, wild][self.rng.usize(..6)]
+    }
+
+    fn opening(&mut self) -> Vec<Move> {
+        let first = [User::CreateClaim(CLAIMS[0].into()), User::CreateSandbox(SANDBOXES[0].into())];
+        let users = [User::EditTemplate(Image::One), User::ScalePool(self.rng.u32(..3))]
+            .into_iter()
+            .chain(self.pick(first));
+        users.map(Move::User).chain([Move::Flow(0, Kinds::NONE), Move::SwapPolicy(self.plugins())]).collect()
+    }
+
+    fn next(&mut self, world: &World) -> Move {
+        loop {
+            let seat = self.rng.usize(..world.leaders.len());
+            if self.rng.u8(..24) == 0 {
+                self.lagging[seat] = Kinds(self.rng.u8(..32) & self.rng.u8(..32));
+            }
+            let mut lot = self.rng.u32(..self.weights.iter().sum::<u32>());
+            let sort = self
+                .weights
+                .iter()
+                .position(|weight| lot.checked_sub(*weight).map(|rest| lot = rest).is_none());
+            match sort.and_then(|sort| SORTS[sort].2(self, world, seat)) {
+                Some(Move::Deliver(seat, kind)) if self.lagging[seat].has(kind) && self.rng.u8(..4) > 0 => {}
+                Some(next) => return next,
+                None => {}
+            }
+        }
+    }
+}
+
+fn play(seed: u64, only: Option<Guarantee>, story: &mut Story) -> (History, Result<(), Violation>) {
+    let (mut dice, mut world) = (Dice::new(seed), World::new(only));
+    let mut moves = dice.opening();
+    let outcome = surviving(|| {
+        moves.iter().try_for_each(|next| world.make(next, story).map(drop))?;
+        for _ in 0..dice.rng.usize(MOVES) {
+            let next = dice.next(&world);
+            moves.push(next.clone());
+            world.make(&next, story)?;
+        }
+        world.settle(story)
+    });
+    (History { moves, only }, outcome)
+}
+
+pub fn history(seed: u64) -> History {
+    play(seed, None, &mut Story::default()).0
+}
+
+/// Runs the history of each seed, and stops at the first that breaks a guarantee: any, or `only` that one.
+pub fn run(seeds: std::ops::Range<u64>, only: Option<Guarantee>) -> Result<Coverage, Box<Failure>> {
+    let mut story = Story { coverage: Some(Coverage::default()), ..Story::default() };
+    for seed in seeds {
+        if let (history, Err(violation)) = play(seed, only, &mut story)
+            && only.is_none_or(|only| only == violation.guarantee)
+        {
+            let flag = only.map(|only| format!(" --only {only:?}")).unwrap_or_default();
+            return Err(history.into_failure(violation, format!("replay {seed}{flag}")).into());
+        }
+    }
+    Ok(story.coverage.unwrap_or_default())
+}

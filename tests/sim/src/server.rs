@@ -1,0 +1,235 @@
+//! A model of the API server. A test in `host/cluster` holds it against the real one.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use berm_core::api::{
+    Call, Changes, Draft, DraftSpec, Edit, Grounds, Outcome, Refusal, Sighting, Status, Verb,
+};
+use berm_core::keys::label;
+use berm_core::view::{Key, Kind, Meta, Object, Pod, Ref, Sandbox, Uid, Version, View};
+use berm_core::{Labels, Time};
+
+use crate::users::Image;
+
+#[derive(Clone, Debug, Default, Hash)]
+pub struct Server {
+    objects: BTreeMap<Ref, Object>,
+    /// A counter for each kind, and UIDs by name, so that unrelated writes commute.
+    versions: [u64; Kind::ALL.len()],
+    births: BTreeMap<Ref, u32>,
+}
+
+/// One committed write.
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub place: Ref,
+    pub old: Option<Object>,
+    pub new: Option<Object>,
+    as_of: Version,
+}
+
+impl Change {
+    pub fn of<T: View>(&self) -> (Option<&T>, Option<&T>) {
+        (view(&self.old), view(&self.new))
+    }
+
+    /// What a watch tells of it. An object that leaves the watch's selector seems deleted.
+    pub fn sighting(&self) -> Option<Sighting> {
+        let object = self.new.clone().filter(is_selected);
+        (object.is_some() || self.old.as_ref().is_some_and(is_selected))
+            .then_some(Sighting { as_of: self.as_of, object })
+    }
+}
+
+fn view<T: View>(object: &Option<Object>) -> Option<&T> {
+    object.as_ref().and_then(T::unwrap).map(AsRef::as_ref)
+}
+
+fn is_selected(object: &Object) -> bool {
+    object.kind() != Kind::Pod || object.meta().label(label::NAME_HASH).is_some()
+}
+
+impl Server {
+    pub fn object(&self, place: &Ref) -> Option<&Object> {
+        self.objects.get(place)
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.objects.values()
+    }
+
+    pub fn get<T: View>(&self, key: &Key) -> Option<&T> {
+        self.object(&Ref::new(T::KIND, key.clone())).and_then(T::unwrap).map(AsRef::as_ref)
+    }
+
+    pub fn all<T: View + 'static>(&self) -> impl Iterator<Item = &T> {
+        self.objects().filter_map(T::unwrap).map(AsRef::as_ref)
+    }
+
+    pub fn sandboxes_of<'a>(&'a self, owner: &'a Meta) -> impl Iterator<Item = &'a Sandbox> {
+        self.all::<Sandbox>().filter(|sandbox| sandbox.meta.is_controlled_by(owner))
+    }
+
+    pub fn version(&self, kind: Kind) -> Version {
+        Version(self.versions[kind as usize])
+    }
+
+    pub fn list(&self, kind: Kind) -> Vec<Object> {
+        self.objects().filter(|object| object.kind() == kind && is_selected(object)).cloned().collect()
+    }
+
+    /// What the garbage collector will delete.
+    pub fn orphans(&self) -> impl Iterator<Item = Ref> {
+        let is_gone = |uid: &Uid| self.objects().all(|object| object.meta().uid != *uid);
+        let is_orphan = move |meta: &Meta| {
+            !meta.terminating && meta.controller.as_ref().is_some_and(|it| is_gone(&it.uid))
+        };
+        self.objects().filter(move |object| is_orphan(object.meta())).map(Object::to_ref)
+    }
+
+    pub fn serve(&mut self, call: &Call, now: Time) -> (Outcome, Option<Change>) {
+        let (place, (uid, version)) = (&call.target, call.preconditions());
+        let is_intended = self.object(place).map(Object::meta).is_some_and(|meta| {
+            uid.is_none_or(|uid| *uid == meta.uid) && version.is_none_or(|version| version == meta.version)
+        });
+        let change = match &call.verb {
+            Verb::Read => {
+                let sighting =
+                    Sighting { as_of: self.version(place.kind), object: self.object(place).cloned() };
+                return (Outcome::Done(Some(sighting)), None);
+            }
+            Verb::Create(draft) if is_invalid(draft) => {
+                return (
+                    Outcome::Refused(Refusal { grounds: Grounds::Invalid, message: "invalid".into() }),
+                    None,
+                );
+            }
+            Verb::Create(draft) => match self.create(drafted(&place.key, draft), now) {
+                None => return (Outcome::Conflict, None),
+                created => created,
+            },
+            _ if !is_intended => return (Outcome::Conflict, None),
+            Verb::Edit(_, edit) => self.update(place, |object| apply_edit(object, edit)),
+            Verb::SetStatus(_, status) => self.update(place, |object| set_status(object, status)),
+            Verb::Delete(..) => return (Outcome::Done(None), self.delete(place)),
+        };
+        (Outcome::Done(self.object(place).cloned().map(Sighting::from)), change)
+    }
+
+    /// None if the name is taken.
+    pub fn create(&mut self, mut object: Object, now: Time) -> Option<Change> {
+        let place = object.to_ref();
+        if self.objects.contains_key(&place) {
+            return None;
+        }
+        let births = self.births.entry(place.clone()).or_default();
+        *births += 1;
+        let meta = object.meta_mut();
+        meta.uid = Uid(format!("{:?}-{}#{births}", place.kind, place.key.name).into());
+        (meta.generation, meta.created) = (1, now.truncated());
+        Some(self.commit(place, Some(object)))
+    }
+
+    /// None if it changes nothing, and then the version stays.
+    pub fn update(&mut self, place: &Ref, edit: impl FnOnce(&mut Object)) -> Option<Change> {
+        let old = self.objects.get(place)?;
+        let mut new = old.clone();
+        edit(&mut new);
+        if new == *old {
+            return None;
+        }
+        if !same_spec(old, &new) || old.meta().terminating != new.meta().terminating {
+            new.meta_mut().generation += 1;
+        }
+        Some(self.commit(place.clone(), Some(new)))
+    }
+
+    /// A pod that may be running stays until its node has stopped it.
+    pub fn delete(&mut self, place: &Ref) -> Option<Change> {
+        match self.objects.get(place)? {
+            Object::Pod(pod) if pod.node.is_some() && !pod.phase.is_finished() => {
+                self.update(place, |pod| pod.meta_mut().terminating = true)
+            }
+            _ => self.remove(place),
+        }
+    }
+
+    pub fn remove(&mut self, place: &Ref) -> Option<Change> {
+        self.objects.contains_key(place).then(|| self.commit(place.clone(), None))
+    }
+
+    fn commit(&mut self, place: Ref, mut new: Option<Object>) -> Change {
+        self.versions[place.kind as usize] += 1;
+        let as_of = self.version(place.kind);
+        let old = match &mut new {
+            Some(object) => {
+                object.meta_mut().version = as_of;
+                self.objects.insert(place.clone(), object.clone())
+            }
+            None => self.objects.remove(&place),
+        };
+        Change { place, old, new, as_of }
+    }
+}
+
+fn is_invalid(draft: &Draft) -> bool {
+    match &draft.spec {
+        DraftSpec::Pod(spec) => Image::of(spec) == Image::InvalidPod,
+        DraftSpec::Sandbox(blueprint) => Image::of(&blueprint.pod_spec) == Image::InvalidSandbox,
+    }
+}
+
+fn drafted(key: &Key, draft: &Draft) -> Object {
+    let Draft { owner, labels, annotations, spec } = draft.clone();
+    let meta = Meta { key: key.clone(), labels, annotations, controller: Some(owner), ..Meta::default() };
+    match spec {
+        DraftSpec::Pod(_) => Pod { meta, ..Pod::default() }.into(),
+        DraftSpec::Sandbox(blueprint) => Sandbox { meta, blueprint, ..Sandbox::default() }.into(),
+    }
+}
+
+fn apply_edit(object: &mut Object, edit: &Edit) {
+    let meta = object.meta_mut();
+    merge(&mut meta.labels, &edit.labels);
+    merge(&mut meta.annotations, &edit.annotations);
+    if edit.owner.is_some() {
+        meta.controller.clone_from(&edit.owner);
+    }
+    if let Object::Sandbox(sandbox) = object {
+        let template = &mut Arc::make_mut(sandbox).blueprint.pod_metadata;
+        merge(&mut template.labels, &edit.pod_labels);
+        merge(&mut template.annotations, &edit.pod_annotations);
+    }
+}
+
+fn merge(entries: &mut Labels, changes: &Changes) {
+    for (key, value) in changes.clone() {
+        match value {
+            Some(value) => entries.insert(key, value),
+            None => entries.remove(&key),
+        };
+    }
+}
+
+fn set_status(object: &mut Object, status: &Status) {
+    match (object, status.clone()) {
+        (Object::Sandbox(it), Status::Sandbox(status)) => Arc::make_mut(it).status = status,
+        (Object::Pool(it), Status::Pool(status)) => Arc::make_mut(it).status = status,
+        (Object::Claim(it), Status::Claim(status)) => Arc::make_mut(it).status = status,
+        (object, status) => panic!("{} cannot take {status:?}", object.to_ref()),
+    }
+}
+
+fn same_spec(old: &Object, new: &Object) -> bool {
+    old.meta().flaw == new.meta().flaw
+        && match (old, new) {
+            (Object::Sandbox(a), Object::Sandbox(b)) => {
+                (&a.blueprint, a.suspended) == (&b.blueprint, b.suspended)
+            }
+            (Object::Template(a), Object::Template(b)) => a.blueprint == b.blueprint,
+            (Object::Pool(a), Object::Pool(b)) => (a.replicas, &a.template) == (b.replicas, &b.template),
+            (Object::Claim(a), Object::Claim(b)) => a.pool == b.pool,
+            _ => true,
+        }
+}

@@ -1,0 +1,91 @@
+//! The end of every history: faults stop, and the world must come to rest and stay there (G8).
+
+use std::time::Duration;
+
+use berm_core::view::Pod;
+
+use crate::invariants::{Guarantee, Violation};
+use crate::moves::Kinds;
+use crate::node::Fate;
+use crate::plugins::Plugins;
+use crate::story::Story;
+use crate::{Move, World};
+
+/// The core's longest back-off after a failed request.
+const BACK_OFF: Duration = Duration::from_secs(30);
+/// Longer than any delay that the simulated policies name.
+const SILENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(3600);
+
+impl World {
+    pub(crate) fn settle(&mut self, story: &mut Story) -> Result<(), Violation> {
+        story.tell(|| "- faults stop".into());
+        self.apply(&Move::Kill(1), story)?;
+        if self.plugins != Plugins::Calm {
+            self.apply(&Move::SwapPolicy(Plugins::Calm), story)?;
+        }
+        while let Some(stray) = self.strays.first() {
+            self.apply(&Move::LandLate(stray.which()), story)?;
+        }
+        self.run_out(story)?;
+        if self.last_failure.is_none_or(|at| self.now.since(at) > BACK_OFF) {
+            self.judge.unhindered(&self.server)?;
+        }
+        self.wait_for_silence(story)?;
+        self.judge.at_rest(&self.server)?;
+
+        story.tell(|| "- at rest, the leader is restarted".into());
+        let before = story.accepted_writes;
+        self.apply(&Move::Kill(0), story)?;
+        self.wait_for_silence(story)?;
+        match story.accepted_writes - before {
+            0 => Ok(()),
+            writes => Err(Violation::new(Guarantee::G8, format!("a restart at rest made {writes} writes"))),
+        }
+    }
+
+    fn wait_for_silence(&mut self, story: &mut Story) -> Result<(), Violation> {
+        let (began, mut last_write, mut writes) = (self.now, self.now, story.writes);
+        loop {
+            self.run_out(story)?;
+            if std::mem::replace(&mut writes, story.writes) != story.writes {
+                last_write = self.now;
+            }
+            if last_write.since(began) > PATIENCE {
+                return Err(Violation::new(
+                    Guarantee::G8,
+                    "the leader still writes an hour after the last fault",
+                ));
+            }
+            let Some(wake) = self.leaders[0].core.next_wake().filter(|at| at.since(last_write) < SILENCE)
+            else {
+                return Ok(());
+            };
+            self.apply(&Move::Wait(wake.0 - self.now.0), story)?;
+        }
+    }
+
+    /// Lets the leader, a healthy node and the garbage collector do all that takes no time.
+    pub(crate) fn run_out(&mut self, story: &mut Story) -> Result<(), Violation> {
+        for _ in 0..100 {
+            self.apply(&Move::Flow(0, Kinds::NONE), story)?;
+            if !self.apply(&Move::DoChores, story)? {
+                return Ok(());
+            }
+        }
+        Err(Violation::new(Guarantee::G8, "pods come and go without end, though no time passes"))
+    }
+
+    /// What a healthy cluster does by itself.
+    pub(crate) fn chores(&self) -> impl Iterator<Item = Move> {
+        let pods = self.server.all::<Pod>().filter_map(|pod| {
+            let fate = match pod.meta.terminating {
+                true => Fate::Gone,
+                false if pod.is_healthy() || pod.phase.is_finished() => return None,
+                false => Fate::Ready,
+            };
+            Some(Move::Node(pod.meta.key.name.clone(), fate))
+        });
+        pods.chain(self.server.orphans().map(Move::CollectGarbage))
+    }
+}

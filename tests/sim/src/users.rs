@@ -1,0 +1,161 @@
+//! What users do.
+
+use std::sync::{Arc, LazyLock};
+
+use berm_core::keys::{annotation, label};
+use berm_core::view::{Blueprint, Claim, Json, Key, Kind, Meta, Object, Pod, Pool, Ref, Sandbox, Template};
+use berm_core::{Text, Time};
+use serde_json::json;
+
+use crate::server::{Change, Server};
+
+pub const POOL: &str = "pool";
+pub const TEMPLATE: &str = "template";
+
+pub fn place(kind: Kind, name: &str) -> Ref {
+    Ref::new(kind, Key { namespace: "default".into(), name: name.into() })
+}
+
+/// Stands for a pod spec.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Image {
+    One,
+    Other,
+    /// The API server takes the Sandbox, and refuses its pod.
+    InvalidPod,
+    /// The API server refuses the Sandbox.
+    InvalidSandbox,
+}
+
+static SPECS: LazyLock<[(Image, Json); 4]> = LazyLock::new(|| {
+    let containers = [
+        (Image::One, json!([{"name": "main", "image": "one"}])),
+        (Image::Other, json!([{"name": "main", "image": "other"}])),
+        (Image::InvalidPod, json!([{"name": "Not A Name", "image": "one"}])),
+        (Image::InvalidSandbox, json!("not a list")),
+    ];
+    containers.map(|(image, containers)| {
+        (image, Json::new([("containers".into(), containers)].into_iter().collect()))
+    })
+});
+
+impl Image {
+    pub fn of(spec: &Json) -> Image {
+        SPECS.iter().find(|(_, known)| known == spec).map_or(Image::One, |(image, _)| *image)
+    }
+
+    pub fn is_valid(self) -> bool {
+        matches!(self, Image::One | Image::Other)
+    }
+
+    pub fn blueprint(self) -> Blueprint {
+        Blueprint { pod_spec: SPECS[self as usize].1.clone(), ..Blueprint::default() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum User {
+    CreateClaim(Text),
+    CreateSandbox(Text),
+    CreateStrangerPod(Text),
+    CreateAdoptablePod(Text),
+    /// Creates the pool if it is missing.
+    ScalePool(u32),
+    LimitPool(u32),
+    /// Creates the template if it is missing.
+    EditTemplate(Image),
+    EditSandbox(Text, Image),
+    Suspend(Text),
+    Resume(Text),
+    /// Changes `berm.dev/retry`.
+    AskForRetry(Ref),
+    /// Changes only the resourceVersion, as far as Berm cares.
+    Annotate(Ref),
+    /// Takes a pod out of Berm's watch.
+    StripLabels(Text),
+    /// Makes the spec unreadable, or readable again.
+    Garble(Ref),
+    Delete(Ref),
+}
+
+impl User {
+    pub(crate) fn apply(&self, server: &mut Server, now: Time) -> Option<Change> {
+        let meta = |name: &str| Meta { key: place(Kind::Pod, name).key, ..Meta::default() };
+        match self {
+            User::CreateClaim(name) => {
+                server.create(Claim { meta: meta(name), pool: POOL.into(), ..Claim::default() }.into(), now)
+            }
+            User::CreateSandbox(name) => {
+                let sandbox =
+                    Sandbox { meta: meta(name), blueprint: Image::One.blueprint(), ..Sandbox::default() };
+                server.create(sandbox.into(), now)
+            }
+            User::CreateStrangerPod(name) => {
+                server.create(Pod { meta: meta(name), ..Pod::default() }.into(), now)
+            }
+            User::CreateAdoptablePod(name) => {
+                let meta = Meta { labels: [(label::ADOPTABLE.into(), "true".into())].into(), ..meta(name) };
+                server.create(Pod { meta, ..Pod::default() }.into(), now)
+            }
+            User::ScalePool(replicas) => {
+                let pool = Pool {
+                    meta: meta(POOL),
+                    replicas: *replicas,
+                    template: TEMPLATE.into(),
+                    ..Pool::default()
+                };
+                server.create(pool.into(), now).or_else(|| {
+                    server.update(&place(Kind::Pool, POOL), |object| {
+                        if let Object::Pool(pool) = object {
+                            Arc::make_mut(pool).replicas = *replicas;
+                        }
+                    })
+                })
+            }
+            User::LimitPool(limit) => {
+                annotate(server, &place(Kind::Pool, POOL), annotation::MAX_REPLICAS, *limit)
+            }
+            User::EditTemplate(image) => {
+                let template = Template { meta: meta(TEMPLATE), blueprint: image.blueprint() };
+                server.create(template.into(), now).or_else(|| {
+                    server.update(&place(Kind::Template, TEMPLATE), |object| {
+                        if let Object::Template(template) = object {
+                            Arc::make_mut(template).blueprint = image.blueprint();
+                        }
+                    })
+                })
+            }
+            User::EditSandbox(name, image) => {
+                edit(server, name, |it| it.blueprint.pod_spec = image.blueprint().pod_spec)
+            }
+            User::Suspend(name) => edit(server, name, |it| it.suspended = true),
+            User::Resume(name) => edit(server, name, |it| it.suspended = false),
+            User::AskForRetry(place) => {
+                annotate(server, place, annotation::RETRY, server.version(place.kind).0)
+            }
+            User::Annotate(place) => annotate(server, place, "note", server.version(place.kind).0),
+            User::StripLabels(name) => {
+                server.update(&place(Kind::Pod, name), |pod| pod.meta_mut().labels.clear())
+            }
+            User::Garble(place) => server.update(place, |object| {
+                let flaw = &mut object.meta_mut().flaw;
+                *flaw = flaw.is_none().then(|| "garbled".into());
+            }),
+            User::Delete(place) => server.delete(place),
+        }
+    }
+}
+
+fn annotate(server: &mut Server, place: &Ref, key: &str, value: impl ToString) -> Option<Change> {
+    server.update(place, |object| {
+        drop(object.meta_mut().annotations.insert(key.into(), value.to_string().into()))
+    })
+}
+
+fn edit(server: &mut Server, name: &str, change: impl FnOnce(&mut Sandbox)) -> Option<Change> {
+    server.update(&place(Kind::Sandbox, name), |object| {
+        if let Object::Sandbox(sandbox) = object {
+            change(Arc::make_mut(sandbox));
+        }
+    })
+}

@@ -1,0 +1,281 @@
+//! The whole simulated state, and what each move does to it.
+
+use std::time::Duration;
+
+use berm_core::api::{Outcome, Refusal};
+use berm_core::report::Report;
+use berm_core::view::Kind;
+use berm_core::{Event, Request, Time};
+
+use crate::Move;
+use crate::invariants::{Guarantee, Judge, Scene, Violation};
+use crate::leader::{Leader, Sent};
+use crate::moves::{Kinds, Seat, Which};
+use crate::plugins::Plugins;
+use crate::server::{Change, Server};
+use crate::story::{self, Story};
+
+const DAWN: Time = Time(1_800_000_000_000);
+/// A leader that takes this many steps within one instant is going in circles.
+const MAX_FLOW: usize = 3000;
+
+#[derive(Clone, Debug, Hash)]
+pub struct World {
+    pub(crate) now: Time,
+    pub(crate) server: Server,
+    pub(crate) leaders: Vec<Leader>,
+    /// Writes that nobody waits for any more, and that may still land.
+    pub(crate) strays: Vec<Sent>,
+    pub(crate) plugins: Plugins,
+    /// When a request last failed, and so may have begun a back-off.
+    pub(crate) last_failure: Option<Time>,
+    pub(crate) judge: Judge,
+    terms: u32,
+}
+
+/// Whether the move could be made.
+pub(crate) type Made = Result<bool, Violation>;
+
+impl World {
+    /// An empty cluster with one leader. With `only`, other guarantees may break unnoticed.
+    pub fn new(only: Option<Guarantee>) -> World {
+        let server = Server::default();
+        let (leaders, judge) = (vec![Leader::new(1, &server)], Judge::new(only));
+        World {
+            now: DAWN,
+            server,
+            leaders,
+            strays: Vec::new(),
+            plugins: Plugins::Calm,
+            last_failure: None,
+            judge,
+            terms: 1,
+        }
+    }
+
+    pub(crate) fn make(&mut self, next: &Move, story: &mut Story) -> Made {
+        let told = story.lines.as_ref().map_or(0, Vec::len);
+        story.tell(|| format!("- {next}"));
+        let made = self.apply(next, story)?;
+        match made {
+            true => story.coverage.iter_mut().for_each(|coverage| coverage.made(next)),
+            false => story.lines.iter_mut().for_each(|lines| lines.truncate(told)),
+        }
+        Ok(made)
+    }
+
+    pub(crate) fn apply(&mut self, next: &Move, story: &mut Story) -> Made {
+        let unknown = || Outcome::Unknown("timeout".into());
+        let change = match next {
+            Move::Flow(seat, lagging) => return self.flow(*seat, *lagging, story),
+            Move::Deliver(seat, kind) => return self.deliver(*seat, *kind, story),
+            Move::Bookmark(seat, kind) | Move::Relist(seat, kind) => {
+                let Some(leader) = self.leaders.get_mut(*seat) else { return Ok(false) };
+                match next {
+                    Move::Relist(..) => leader.relist(*kind, &self.server),
+                    _ => leader.watches[*kind as usize]
+                        .push_back(Event::Bookmark(*kind, self.server.version(*kind))),
+                }
+                return Ok(true);
+            }
+            Move::Serve(seat, which) => {
+                let Some(index) = self.find(*seat, which, false) else { return Ok(false) };
+                return self.serve(*seat, index, story).map(|()| true);
+            }
+            Move::Reply(seat, which) => {
+                let Some(index) = self.find(*seat, which, true) else { return Ok(false) };
+                return self.reply(*seat, index, story).map(|()| true);
+            }
+            Move::Refuse(seat, which, grounds) => {
+                let refusal = Outcome::Refused(Refusal { grounds: *grounds, message: "refused".into() });
+                return self.fail(*seat, self.find(*seat, which, false), refusal, story);
+            }
+            Move::LoseRequest(seat, which) => {
+                return self.fail(*seat, self.find(*seat, which, false), unknown(), story);
+            }
+            Move::LoseReply(seat, which) => {
+                return self.fail(*seat, self.find(*seat, which, true), unknown(), story);
+            }
+            Move::TimeOut(seat, which) => {
+                let index = self.find(*seat, which, false);
+                self.strays.extend(
+                    index.map(|index| self.leaders[*seat].flights[index].sent.clone()).filter(Sent::is_write),
+                );
+                return self.fail(*seat, index, unknown(), story);
+            }
+            Move::LandLate(which) => {
+                let Some(index) = self.strays.iter().position(|stray| stray.which() == *which) else {
+                    return Ok(false);
+                };
+                let stray = self.strays.remove(index);
+                return self.land(&stray, story).map(|_| true);
+            }
+            Move::Answer(seat, actor) => {
+                let questions = self.leaders.get(*seat).map_or(&[][..], |leader| &leader.questions);
+                let Some(index) = questions.iter().position(|(ticket, _)| ticket.actor == *actor) else {
+                    return Ok(false);
+                };
+                return self.answer(*seat, index, story).map(|()| true);
+            }
+            Move::Kill(seat) if *seat < self.leaders.len() => {
+                self.strays
+                    .extend(self.leaders.remove(*seat).unserved().filter(|sent| sent.is_write()).cloned());
+                return if self.leaders.is_empty() { self.start_leader(story) } else { Ok(true) };
+            }
+            Move::Overlap if self.leaders.len() == 1 => return self.start_leader(story),
+            Move::Kill(_) | Move::Overlap => return Ok(false),
+            Move::SwapPolicy(plugins) => {
+                self.plugins = *plugins;
+                return self
+                    .tell_all(&Event::PoliciesChanged { snapshot_scopes: plugins.snapshot_scopes() }, story);
+            }
+            Move::Wait(millis) => {
+                self.now = self.now + Duration::from_millis(*millis);
+                return self.tell_all(&Event::Tick, story);
+            }
+            Move::DoChores => {
+                let chores: Vec<_> = self.chores().collect();
+                chores.iter().try_for_each(|chore| self.apply(chore, story).map(drop))?;
+                return Ok(!chores.is_empty());
+            }
+            Move::CollectGarbage(place) if self.server.orphans().any(|orphan| orphan == *place) => {
+                self.server.delete(place)
+            }
+            Move::CollectGarbage(_) => None,
+            Move::Node(name, fate) => fate.befall(name, &mut self.server, self.now),
+            Move::User(user) => user.apply(&mut self.server, self.now),
+        };
+        change.map_or(Ok(false), |change| self.commit(&change, None, story).map(|()| true))
+    }
+
+    fn flow(&mut self, seat: Seat, lagging: Kinds, story: &mut Story) -> Made {
+        for steps in 0..MAX_FLOW {
+            let Some(leader) = self.leaders.get(seat) else { return Ok(false) };
+            if let Some(flight) = leader.flights.first() {
+                if flight.outcome.is_none() {
+                    self.serve(seat, 0, story)?;
+                }
+                self.reply(seat, 0, story)?;
+            } else if let Some(next) = self.prompt_move(seat, lagging) {
+                self.apply(&next, story)?;
+            } else {
+                return Ok(steps > 0);
+            }
+        }
+        Err(Violation::new(Guarantee::G8, "the leader never comes to rest, though no time passes"))
+    }
+
+    /// An answer to a question, or else an event of a watch that does not lag.
+    pub(crate) fn prompt_move(&self, seat: Seat, lagging: Kinds) -> Option<Move> {
+        let leader = &self.leaders[seat];
+        let answer = leader.questions.first().map(|(ticket, _)| Move::Answer(seat, ticket.actor.clone()));
+        answer.or_else(|| Some(Move::Deliver(seat, leader.behind().find(|kind| !lagging.has(*kind))?)))
+    }
+
+    fn find(&self, seat: Seat, which: &Which, served: bool) -> Option<usize> {
+        self.leaders.get(seat)?.find(which, served)
+    }
+
+    fn deliver(&mut self, seat: Seat, kind: Kind, story: &mut Story) -> Made {
+        let event = self.leaders.get_mut(seat).and_then(|leader| leader.watches[kind as usize].pop_front());
+        event.map_or(Ok(false), |event| self.tell(seat, event, story).map(|()| true))
+    }
+
+    fn serve(&mut self, seat: Seat, index: usize, story: &mut Story) -> Result<(), Violation> {
+        let sent = self.leaders[seat].flights[index].sent.clone();
+        self.leaders[seat].flights[index].outcome = Some(self.land(&sent, story)?);
+        Ok(())
+    }
+
+    fn reply(&mut self, seat: Seat, index: usize, story: &mut Story) -> Result<(), Violation> {
+        let flight = self.leaders[seat].flights.remove(index);
+        flight
+            .outcome
+            .map_or(Ok(()), |outcome| self.tell(seat, Event::Replied(flight.sent.call, outcome), story))
+    }
+
+    fn fail(&mut self, seat: Seat, index: Option<usize>, outcome: Outcome, story: &mut Story) -> Made {
+        let Some(index) = index else { return Ok(false) };
+        self.last_failure = Some(self.now);
+        self.leaders[seat].flights[index].outcome = Some(outcome);
+        self.reply(seat, index, story).map(|()| true)
+    }
+
+    fn answer(&mut self, seat: Seat, index: usize, story: &mut Story) -> Result<(), Violation> {
+        let (ticket, question) = self.leaders[seat].questions.remove(index);
+        let answer = self.plugins.answer(&question);
+        self.judge.answered(self.leaders[seat].term, &question, &answer);
+        self.tell(seat, Event::Answered(ticket, answer), story)
+    }
+
+    fn land(&mut self, sent: &Sent, story: &mut Story) -> Result<Outcome, Violation> {
+        let (outcome, change) = self.server.serve(&sent.call, self.now);
+        story.accepted_writes += usize::from(sent.is_write() && matches!(outcome, Outcome::Done(_)));
+        match change {
+            Some(change) => self.commit(&change, Some(sent), story)?,
+            None => story.tell(|| {
+                format!("    [{} {:?}] {}: {}", sent.term, sent.call.step, sent.which(), outcome.name())
+            }),
+        }
+        Ok(outcome)
+    }
+
+    fn commit(&mut self, change: &Change, by: Option<&Sent>, story: &mut Story) -> Result<(), Violation> {
+        if let Some(sent) = by {
+            story.tell(|| format!("    [{} {:?}] {}", sent.term, sent.call.step, story::describe(change)));
+        }
+        if let Some(sighting) = change.sighting() {
+            for leader in &mut self.leaders {
+                leader.watches[change.place.kind as usize]
+                    .push_back(Event::Watched(change.place.clone(), sighting.clone()));
+            }
+        }
+        let scene = Scene { server: &self.server, leaders: &self.leaders, strays: &self.strays };
+        self.judge.changed(&scene, change, by)
+    }
+
+    fn start_leader(&mut self, story: &mut Story) -> Made {
+        self.terms += 1;
+        self.leaders.push(Leader::new(self.terms, &self.server));
+        let policies = Event::PoliciesChanged { snapshot_scopes: self.plugins.snapshot_scopes() };
+        self.tell(self.leaders.len() - 1, policies, story).map(|()| true)
+    }
+
+    fn tell_all(&mut self, event: &Event, story: &mut Story) -> Made {
+        (0..self.leaders.len()).try_for_each(|seat| self.tell(seat, event.clone(), story)).map(|()| true)
+    }
+
+    /// The one place where the core runs.
+    fn tell(&mut self, seat: Seat, event: Event, story: &mut Story) -> Result<(), Violation> {
+        self.judge.heard(self.leaders[seat].term, &event);
+        let core = &mut self.leaders[seat].core;
+        let requests = core.handle(event, self.now);
+        let steps = core.take_steps();
+        story.coverage.iter_mut().for_each(|coverage| coverage.took(steps));
+        if core.has_listed() && core.next_wake().is_some_and(|at| at <= self.now) {
+            return Err(Violation::new(
+                Guarantee::G8,
+                "the leader asks to be woken in the past, so it would spin",
+            ));
+        }
+        for request in requests {
+            match request {
+                Request::Call(call) => {
+                    let sent = self.leaders[seat].send(call);
+                    story.writes += usize::from(sent.is_write());
+                    self.judge.sent(
+                        &Scene { server: &self.server, leaders: &self.leaders, strays: &self.strays },
+                        &sent,
+                    )?;
+                }
+                Request::Ask(ticket, question) => self.leaders[seat].questions.push((ticket, question)),
+                Request::Report(Report::Notice(notice)) => {
+                    story.tell(|| format!("    Event {} on {}", notice.reason, notice.uid.0));
+                    (story.writes, story.accepted_writes) = (story.writes + 1, story.accepted_writes + 1);
+                }
+                Request::Report(_) => {}
+            }
+        }
+        Ok(())
+    }
+}
