@@ -12,7 +12,7 @@ pins.tools := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16
 pins.wasm-toolchain := rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
 pins.shellcheck := shellcheck=0.11.0
 
-.PHONY: help tools demo plugins test lint FORCE
+.PHONY: help tools demo plugins test soak mutants lint FORCE
 .DEFAULT_GOAL := help
 
 help: ## List these targets
@@ -34,8 +34,15 @@ test: lint tools $(toolchain) ## Run every check and test, then the demo
 	cargo test --workspace --locked
 	$(MAKE) demo
 
+soak: ## Run a million random histories through the simulator
+	cargo run --locked --package berm-sim -- soak
+
+mutants: ## Plant known bugs in turn, and expect the simulator to catch each
+	tests/mutants/run
+
 lint: $(cache)/shellcheck ## Check formatting, lints, shell scripts and the core's dependencies
 	cargo fmt --all --check
+	for patch in tests/mutants/*.patch; do git apply --check "$$patch" || exit; done
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	git grep --untracked -zlE '^#!.*[/ ](ba)?sh( |$$)' -- ':!*.md' ':!*.rs' | xargs -0 $</bin/shellcheck
 	@tree=$$(cargo tree --locked --package berm-core --edges normal,build --prefix none) || exit; \

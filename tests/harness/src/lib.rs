@@ -62,7 +62,7 @@ pub use metrics::Metrics;
 pub use namespace::Namespace;
 pub use object::Object;
 pub use output::Output;
-pub use patience::PATIENCE;
+pub use patience::{PATIENCE, poll};
 pub use proxy::{Effect, Fault, Proxy};
 pub use test::Test;
 

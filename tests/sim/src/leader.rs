@@ -8,7 +8,7 @@ use berm_core::hook::Question;
 use berm_core::view::{Kind, Object};
 use berm_core::{Config, Controller, Event, Ticket};
 
-use crate::moves::Which;
+use crate::moves::{Move, Seat, Which};
 use crate::server::Server;
 
 pub const MAX_POOL_SIZE: u32 = 4;
@@ -39,6 +39,13 @@ pub struct Flight {
     pub sent: Sent,
     /// Set once the API server has served it.
     pub outcome: Option<Outcome>,
+}
+
+impl Flight {
+    pub fn next_move(&self, seat: Seat) -> Move {
+        let which = self.sent.which();
+        if self.outcome.is_some() { Move::Reply(seat, which) } else { Move::Serve(seat, which) }
+    }
 }
 
 impl Sent {

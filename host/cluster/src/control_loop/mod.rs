@@ -2,6 +2,8 @@
 
 mod execute;
 mod metrics;
+#[cfg(test)]
+mod model_test;
 mod notices;
 mod watch;
 

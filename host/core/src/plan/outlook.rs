@@ -36,6 +36,11 @@ impl Outlook {
         }
     }
 
+    /// A Sandbox that a served claim gets counts as once ready from the start.
+    pub fn handed_out(self, handed_out: bool) -> Outlook {
+        Outlook { never_ready: self.never_ready && !handed_out, ..self }
+    }
+
     pub fn set(&mut self, type_: &str, status: impl Into<Truth>, reason: &str, message: impl Into<Text>) {
         self.conditions.put(Condition {
             type_: type_.into(),

@@ -48,7 +48,8 @@ pub fn next(pod: &Pod, facts: &Facts) -> Step {
 fn schedule(pod: &Pod, spec: &PodSpec, facts: &Facts) -> Step {
     // The API server itself reports SchedulingGated.
     let gated = spec.scheduling_gates.as_ref().is_some_and(|gates| !gates.is_empty());
-    if gated || pod.metadata.deletion_timestamp.is_some() {
+    let is_anothers = spec.scheduler_name.as_ref().is_some_and(|name| name != "default-scheduler");
+    if gated || is_anothers || pod.metadata.deletion_timestamp.is_some() {
         return Step::Rest;
     }
     let mut selector = spec.node_selector.iter().flatten();

@@ -25,6 +25,8 @@ pub struct SmallWorld {
     script: Vec<Move>,
     /// The watches that may lag. The others deliver at once, and policies answer at once.
     lagging: Kinds,
+    /// The kinds whose requests and replies may be slow or fail. The others go through at once.
+    slow: Kinds,
     /// Whether pods start and stop, and orphans are collected, before faults stop.
     chores: bool,
     /// How many refusals, timeouts, lost replies, relists and deaths, in all.
@@ -108,12 +110,19 @@ impl SmallWorld {
         while let Some(current) = next {
             made.push(current.clone());
             world.apply(&current, &mut Story::default())?;
-            next = (0..world.leaders.len()).find_map(|seat| world.prompt_move(seat, self.lagging));
+            next = (0..world.leaders.len()).find_map(|seat| {
+                let mut prompt =
+                    world.leaders[seat].flights.iter().filter(|it| !self.slow.has(it.sent.call.target.kind));
+                prompt
+                    .next()
+                    .map(|flight| flight.next_move(seat))
+                    .or_else(|| world.prompt_move(seat, self.lagging))
+            });
         }
         Ok(())
     }
 
-    fn faults(world: &World) -> Vec<Move> {
+    fn possible_faults(world: &World) -> Vec<Move> {
         let mut faults = vec![Move::Kill(0)];
         for (seat, leader) in world.leaders.iter().enumerate() {
             let behind = leader.behind();
@@ -151,10 +160,7 @@ impl Model for SmallWorld {
         }
         for (seat, leader) in world.leaders.iter().enumerate() {
             let behind = leader.behind();
-            let requests = leader.flights.iter().map(|flight| match flight.outcome {
-                Some(_) => Move::Reply(seat, flight.sent.which()),
-                None => Move::Serve(seat, flight.sent.which()),
-            });
+            let requests = leader.flights.iter().map(|flight| flight.next_move(seat));
             choices
                 .extend(behind.map(|kind| Move::Deliver(seat, kind)).chain(requests).map(Choice::Ordinary));
         }
@@ -168,7 +174,7 @@ impl Model for SmallWorld {
             choices.push(Choice::Settle);
         }
         if state.faults > 0 {
-            choices.extend(SmallWorld::faults(world).into_iter().map(Choice::Fault));
+            choices.extend(SmallWorld::possible_faults(world).into_iter().map(Choice::Fault));
         }
     }
 

@@ -1,6 +1,6 @@
 //! The small worlds. `docs/guarantees.md` gives their sizes.
 
-use berm_core::view::Kind;
+use berm_core::view::Kind::{self, Claim, Pod, Sandbox};
 
 use super::SmallWorld;
 use crate::Move;
@@ -13,52 +13,75 @@ pub fn worlds() -> Vec<SmallWorld> {
     let pod = |name: &str, fate| Move::Node(name.into(), fate);
     let claim = |name: &str| Move::User(User::CreateClaim(name.into()));
     let scale = |replicas| Move::User(User::ScalePool(replicas));
-    let empty_pool = vec![Move::User(User::EditTemplate(Image::One)), scale(0)];
+    let sandbox = || Move::User(User::CreateSandbox("s".into()));
+    let delete = |kind, name| Move::User(User::Delete(place(kind, name)));
     let after = |opening: &[Move], more: &[Move]| [opening, more].concat();
+
+    let running = [sandbox(), Move::DoChores];
+    let empty_pool = [Move::User(User::EditTemplate(Image::One)), scale(0)];
     let warm_pool = after(&empty_pool, &[scale(1), Move::DoChores, Move::Wait(1000)]);
-    let running = vec![Move::User(User::CreateSandbox("s".into())), pod("s", Fate::Ready)];
-    let world = |name, opening: &[Move], script: &[Move], lagging: &[Kind]| SmallWorld {
+    let served = after(&empty_pool, &[claim("a"), Move::DoChores]);
+    let crashing = after(&empty_pool, &[claim("a"), pod("a", Fate::CrashLoop)]);
+    let suspend_resume = [User::Suspend("s".into()), User::Resume("s".into())].map(Move::User);
+    let recovers_under = |plugins| [Move::SwapPolicy(plugins), pod("a", Fate::Ready)];
+    let two_leaders = |opening: &[Move]| after(opening, &[Move::Overlap, Move::Flow(1, Kinds::NONE)]);
+
+    vec![
+        world("suspend-resume", &running, &suspend_resume).lagging(&[Sandbox, Pod]).chores(),
+        world("namesake", &running, &[delete(Sandbox, "s"), sandbox()]).lagging(&[Sandbox, Pod]).chores(),
+        world("fill", &empty_pool, &[scale(2)]).lagging(&[Sandbox]).slow(&[Sandbox]).timers(0),
+        world("shrink-and-claim", &warm_pool, &[scale(0), claim("a")])
+            .lagging(&[Sandbox])
+            .slow(&[Sandbox, Claim]),
+        world("two-claims", &warm_pool, &[claim("a"), claim("b")]).slow(&[Sandbox]).faults(0).timers(0),
+        world("sandbox-lost", &served, &[delete(Sandbox, "a")])
+            .lagging(&[Sandbox, Claim])
+            .slow(&[Sandbox, Claim]),
+        world("roll-back", &crashing, &recovers_under(Plugins::RollBack)).lagging(&[Claim, Sandbox, Pod]),
+        world("retry", &crashing, &recovers_under(Plugins::Retry)).lagging(&[Claim, Pod]),
+        world("two-leaders-claim", &two_leaders(&warm_pool), &[scale(0), claim("a")])
+            .slow(&[Sandbox])
+            .faults(0)
+            .timers(0),
+        world("two-leaders-roll-back", &two_leaders(&crashing), &recovers_under(Plugins::RollBack))
+            .lagging(&[Pod])
+            .slow(&[Claim])
+            .faults(0),
+    ]
+}
+
+fn world(name: &'static str, opening: &[Move], script: &[Move]) -> SmallWorld {
+    let (opening, script) = (opening.into(), script.into());
+    SmallWorld {
         name,
-        opening: opening.into(),
-        script: script.into(),
-        lagging: Kinds::of(lagging),
+        opening,
+        script,
+        lagging: Kinds::NONE,
+        slow: Kinds::of(&Kind::ALL),
         chores: false,
         faults: 1,
         timers: 1,
-    };
+    }
+}
 
-    let suspend_resume = [Move::User(User::Suspend("s".into())), Move::User(User::Resume("s".into()))];
-    let namesake =
-        [Move::User(User::Delete(place(Kind::Sandbox, "s"))), Move::User(User::CreateSandbox("s".into()))];
-    let crashing = after(&empty_pool, &[claim("a"), pod("a", Fate::CrashLoop)]);
-    vec![
-        SmallWorld {
-            chores: true,
-            ..world("suspend-resume", &running, &suspend_resume, &[Kind::Pod, Kind::Sandbox])
-        },
-        SmallWorld { chores: true, ..world("namesake", &running, &namesake, &[Kind::Pod, Kind::Sandbox]) },
-        world("fill", &empty_pool, &[scale(2)], &[Kind::Sandbox]),
-        world("shrink-and-claim", &warm_pool, &[scale(0), claim("a")], &[Kind::Sandbox]),
-        SmallWorld {
-            faults: 0,
-            ..world("two-claims", &warm_pool, &[claim("a"), claim("b")], &[Kind::Sandbox])
-        },
-        world(
-            "roll-back",
-            &crashing,
-            &[Move::SwapPolicy(Plugins::RollBack), pod("a", Fate::Ready)],
-            &[Kind::Pod],
-        ),
-        world("retry", &crashing, &[Move::SwapPolicy(Plugins::Retry), pod("a", Fate::Ready)], &[Kind::Pod]),
-        SmallWorld {
-            faults: 0,
-            timers: 0,
-            ..world(
-                "two-leaders",
-                &after(&crashing, &[Move::Overlap]),
-                &[Move::SwapPolicy(Plugins::RollBack), pod("a", Fate::Ready)],
-                &[],
-            )
-        },
-    ]
+impl SmallWorld {
+    fn lagging(self, kinds: &[Kind]) -> SmallWorld {
+        SmallWorld { lagging: Kinds::of(kinds), ..self }
+    }
+
+    fn slow(self, kinds: &[Kind]) -> SmallWorld {
+        SmallWorld { slow: Kinds::of(kinds), ..self }
+    }
+
+    fn chores(self) -> SmallWorld {
+        SmallWorld { chores: true, ..self }
+    }
+
+    fn faults(self, faults: u8) -> SmallWorld {
+        SmallWorld { faults, ..self }
+    }
+
+    fn timers(self, timers: u8) -> SmallWorld {
+        SmallWorld { timers, ..self }
+    }
 }

@@ -1,6 +1,6 @@
 //! A leader never creates beyond the target, and refill waits for nothing but back-off.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use berm_core::Event;
 use berm_core::api::Verb;
@@ -19,6 +19,7 @@ pub struct NoStallNoOvershoot {
     /// By term and pool: the members that the leader asked for or was shown in a list, and whether
     /// each still counts. It cannot answer for what other leaders create behind its back.
     known: BTreeMap<(u32, Uid), BTreeMap<Ref, bool>>,
+    departed: BTreeSet<Uid>,
 }
 
 fn pool_of(member: &Meta) -> Option<&Uid> {
@@ -29,7 +30,11 @@ impl Invariant for NoStallNoOvershoot {
     fn heard(&mut self, term: u32, event: &Event) {
         let Event::Listed { kind: Kind::Sandbox, objects, .. } = event else { return };
         for (member, pool) in objects.iter().filter_map(|it| Some((it, pool_of(it.meta())?))) {
-            self.known.entry((term, pool.clone())).or_default().entry(member.to_ref()).or_insert(true);
+            self.known
+                .entry((term, pool.clone()))
+                .or_default()
+                .entry(member.to_ref())
+                .or_insert(!self.departed.contains(&member.meta().uid));
         }
     }
 
@@ -56,8 +61,11 @@ impl Invariant for NoStallNoOvershoot {
             |place| scene.server.object(place).is_some_and(|it| pool_of(it.meta()) == Some(&draft.owner.uid));
         let may_land = |place: &Ref| {
             let mut on_their_way = scene.leaders.iter().flat_map(Leader::unserved).chain(scene.strays);
-            on_their_way
-                .any(|other| other.call.target == *place && matches!(other.call.verb, Verb::Create(_)))
+            on_their_way.any(|other| {
+                other.term == sent.term
+                    && other.call.target == *place
+                    && matches!(other.call.verb, Verb::Create(_))
+            })
         };
         let count =
             known.iter().filter(|(place, counts)| **counts && (exists(place) || may_land(place))).count();
@@ -70,6 +78,7 @@ impl Invariant for NoStallNoOvershoot {
         // A copy of its create that lands after this is a child that arrives unwanted.
         let [was, is] = [&change.old, &change.new].map(|it| it.as_ref().and_then(|it| pool_of(it.meta())));
         if was.is_some() && is.is_none() {
+            self.departed.extend(change.old.as_ref().map(|member| member.meta().uid.clone()));
             self.known
                 .values_mut()
                 .filter_map(|known| known.get_mut(&change.place))

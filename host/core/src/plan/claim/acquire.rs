@@ -133,7 +133,7 @@ fn start_cold<'a>(cx: &mut Cx, order: &Order, pool: &Pool, template: &Template) 
     let recipe = order.recipe();
     let refused = order.record.as_ref().filter(|record| record.inputs == Some(recipe));
     if let Some(record) = refused.filter(|_| order.stored().headline() == reason::INVALID_CONFIGURATION) {
-        return Ok(stuck::blocked(cx, order, None, reason::INVALID_CONFIGURATION, &Cause::recorded(record)));
+        return Ok(stuck::refused_for_good(cx, order, &Cause::recorded(record)));
     }
 
     let mut draft = template.draft(order.claim.owner(), labels(order));
@@ -154,7 +154,7 @@ fn start_cold<'a>(cx: &mut Cx, order: &Order, pool: &Pool, template: &Template) 
         return stuck::plan(cx, order, None, reason::RECONCILER_ERROR, &cause);
     }
     cx.confirm(order.references())?;
-    Ok(stuck::blocked(cx, order, None, reason::INVALID_CONFIGURATION, &cause))
+    Ok(stuck::refused_for_good(cx, order, &cause))
 }
 
 /// The pool or its template is missing or unreadable. Clients give up on that, so it is read live.

@@ -18,10 +18,19 @@ pub(super) fn blocked<'a>(
     headline: &str,
     cause: &Cause,
 ) -> Next<'a> {
-    let inputs = (headline == reason::INVALID_CONFIGURATION).then(|| order.recipe());
     let mut outlook = order.outlook(cx);
-    outlook.waiting(headline, &Progress { inputs, slow: false, ..order.open_record(cx).because(cause) });
+    outlook
+        .waiting(headline, &Progress { inputs: None, slow: false, ..order.open_record(cx).because(cause) });
     Next::new(Step::ClaimBlocked, outlook, sandbox)
+}
+
+/// The API server finds the claim's Sandbox invalid. The record keeps it from being sent again.
+pub(super) fn refused_for_good<'a>(cx: &Cx, order: &Order, cause: &Cause) -> Next<'a> {
+    let record =
+        Progress { inputs: Some(order.recipe()), slow: false, ..order.open_record(cx).because(cause) };
+    let mut outlook = order.outlook(cx);
+    outlook.waiting(reason::INVALID_CONFIGURATION, &record);
+    Next::new(Step::ClaimBlocked, outlook, None)
 }
 
 pub(super) fn plan<'a>(

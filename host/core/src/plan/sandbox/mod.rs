@@ -37,13 +37,13 @@ pub(super) fn plan<'a>(cx: &mut Cx<'a>, sandbox: &'a Sandbox) -> Plan {
     if site.role.is_member() && is_condemned(sandbox) {
         return delete_member(cx, &site);
     }
+    pod::keep_an_eye_on_stranger(cx, &site)?;
     if let Some(flaw) = &sandbox.meta.flaw {
         let mut outlook = site.outlook(cx);
         outlook.not_ready(reason::INVALID_CONFIGURATION, format_smolstr!("The spec cannot be read: {flaw}"));
         return status::publish(cx, &site, Next::new(Step::SandboxUnreadable, outlook, site.pod()));
     }
     pod::delete_discarded(cx, &site)?;
-    pod::keep_an_eye_on_stranger(cx, &site)?;
 
     let next = match hold::plan(cx, &site)? {
         Some(held) => held,
@@ -75,7 +75,7 @@ impl<'a> Site<'a> {
     }
 
     fn outlook(&self, cx: &Cx) -> Outlook {
-        Outlook::new(self.stored(), &self.sandbox.meta, cx.now)
+        Outlook::new(self.stored(), &self.sandbox.meta, cx.now).handed_out(self.is_handed_out())
     }
 
     fn pod_ref(&self) -> Ref {

@@ -145,7 +145,11 @@ fn without_pod(cx: &mut Cx, site: &Site, record: &Progress) -> Plan<Obstacle> {
     };
     Ok(match refusal {
         Some(it) if it.grounds == Grounds::Invalid => {
-            (reason::INVALID_CONFIGURATION, Cause::refused("pod", &it))
+            {
+                // Validation comes before the check for a namesake, so the refusal does not show that there is none.
+                cx.confirm([site.pod_ref()])?;
+                (reason::INVALID_CONFIGURATION, Cause::refused("pod", &it))
+            }
         }
         Some(it) => (reason::RECONCILER_ERROR, Cause::refused("pod", &it)),
         None => (reason::DEPENDENCIES_NOT_READY, Cause::starting()),
