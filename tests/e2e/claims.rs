@@ -171,3 +171,15 @@ async fn a_foreign_sandbox_of_the_claims_name_is_left_alone() -> Result<()> {
     test.delete(SANDBOX, "c").await?;
     test.wait(CLAIM, "c", Value::is_ready).await.map(drop)
 }
+
+#[tokio::test]
+async fn a_served_claim_is_warned_when_its_sandbox_is_lost() -> Result<()> {
+    let test = Test::start(BERM).await?;
+    warm_pool(&test, "p", 1).await?;
+    let served = serve(&test, CLAIM, claim("c", "p")).await?;
+    test.delete(SANDBOX, bound(&served)).await?;
+    let warning = test.wait_event(CLAIM, "c", is_warning).await?;
+    assert_eq!(warning["reason"], "SandboxLost");
+    assert_mentions(warning.text("/message"), &[bound(&served)]);
+    Ok(())
+}

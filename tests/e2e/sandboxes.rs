@@ -221,3 +221,21 @@ async fn a_full_quota_is_named_and_waited_out() -> Result<()> {
     assert_never_failed_fast(&history.versions("s").await?);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_label_that_leaves_an_applied_manifest_is_still_pruned_after_a_status_write() -> Result<()> {
+    let test = Test::start(BERM).await?;
+    serve(&test, SANDBOX, sandbox("s").with(json!({"metadata": {"labels": {"team": "a"}}}))).await?;
+    assert_eq!(test.apply(sandbox("s")).await?.label("team"), None);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_pod_that_never_passes_its_probe_earns_a_warning_after_the_grace_period() -> Result<()> {
+    let test =
+        Test::start_with(BERM, |berm| berm.flag("--sandbox-warm-pool-readiness-grace-period", "2s")).await?;
+    test.apply(sandbox("s").with_pod_annotation(BEHAVIOR, "unready")).await?;
+    let warning = test.wait_event(SANDBOX, "s", is_warning).await?;
+    assert_eq!(warning["reason"], "NotProgressing");
+    Ok(())
+}

@@ -89,7 +89,7 @@ async fn a_slow_pod_and_a_conflict_are_no_cause_for_a_roll_back() -> Result<()> 
     enforce(&rig, rules("strict", strict)).await?;
     rig.cold_pool(|template| template.with_pod_annotation(START_DELAY, "3s")).await?;
 
-    let status = rig.proxy.once("update sandboxclaims/status c", Effect::HoldRequest);
+    let status = rig.proxy.once("patch sandboxclaims/status c", Effect::HoldRequest);
     rig.apply(claim("c", "p")).await?;
     status.fired().await?;
     rig.annotate(CLAIM, "c", "example.com/edit", "1").await?;

@@ -102,7 +102,7 @@ async fn a_quick_resume_is_never_ready_on_the_word_of_the_deleted_pod() -> Resul
 async fn a_resume_clears_suspended_though_replies_are_lost() -> Result<()> {
     let rig = Rig::start().await?;
     serve(&rig, SANDBOX, sandbox("s")).await?;
-    let lost = ["delete pods s", "create pods s", "update sandboxes/status s"]
+    let lost = ["delete pods s", "create pods s", "patch sandboxes/status s"]
         .map(|pattern| rig.proxy.once(pattern, Effect::LoseReply(504)));
 
     suspend(&rig).await?;

@@ -47,7 +47,7 @@ async fn a_pod_that_turns_ready_under_a_held_delete_is_not_handed_out() -> Resul
 async fn a_verdict_that_is_recorded_too_late_does_not_touch_a_served_claim() -> Result<()> {
     let mut rig = Rig::start().await?;
     crashing_claim(&rig).await?;
-    let record = rig.proxy.once("update sandboxclaims/status c", Effect::HoldRequest);
+    let record = rig.proxy.once("patch sandboxclaims/status c", Effect::HoldRequest);
     give_up(&rig).await?;
     assert!(record.fired().await?.is("RolledBack"));
     rig.berm.kill().await?;

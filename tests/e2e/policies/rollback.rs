@@ -142,3 +142,31 @@ settings: {rules: [{when: {cause: ImagePullBackOff}, then: wait}]}";
     test.delete(CONFIG_MAP, "patient").await?;
     test.wait(SANDBOX, "spared", is_rolled_back).await.map(drop)
 }
+
+#[tokio::test]
+async fn no_attempt_is_used_up_while_the_pod_that_it_replaces_is_stopping() -> Result<()> {
+    let test = Test::start(BERM).await?;
+    let retry = "{when: {operation: run, cause: CrashLoopBackOff}, then: retry}";
+    let give_up = "{when: {operation: run, cause: Starting, after: 2s}, then: roll-back}";
+    enforce(&test, rules("run", &format!("{retry}, {give_up}"))).await?;
+    serve(&test, SANDBOX, sandbox("s")).await?;
+
+    test.annotate(POD, "s", STOP_DELAY, "5s").await?;
+    let old = test.annotate(POD, "s", BEHAVIOR, "crash-loop").await?;
+    let new = test.wait(POD, "s", |pod| pod.uid() != old.uid()).await?;
+    assert_eq!(new.annotation("berm.dev/attempt"), Some("2"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_roll_back_outlasts_the_claims_pool() -> Result<()> {
+    let test = Test::start(BERM).await?;
+    enforce(&test, policy("give-up", "rollback", GIVE_UP)).await?;
+    doomed_claim(&test).await?;
+    test.wait(CLAIM, "c", |claim| is_rolled_back(claim) && bound(claim).is_empty()).await?;
+
+    test.delete(POOL, test.get(CLAIM, "c").await?.text("/spec/warmPoolRef/name")).await?;
+    witness(&test).await?;
+    assert!(is_rolled_back(&test.get(CLAIM, "c").await?));
+    Ok(())
+}

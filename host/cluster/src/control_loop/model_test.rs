@@ -122,7 +122,12 @@ impl Pair {
                 DraftSpec::Pod(Json::new(spec))
             }
             (_, 0) => DraftSpec::Sandbox(Image::InvalidSandbox.blueprint()),
-            (_, _) => DraftSpec::Sandbox(Image::One.blueprint()),
+            (_, _) => {
+                // To the real server, but not to the core, an empty map in a spec differs from an absent one.
+                let mut blueprint = Image::One.blueprint();
+                blueprint.pod_metadata.labels.insert("kept".into(), "always".into());
+                DraftSpec::Sandbox(blueprint)
+            }
         };
         self.stamps[&owner].last().unwrap().clone().map(|stamp| Draft {
             owner: Owner { kind: Kind::Sandbox.name().into(), name: owner.key.name.clone(), uid: stamp.uid },

@@ -44,7 +44,7 @@ impl Reach {
             version: VERSION,
             ..built_in(verbs, kind.group, kind.plural, served)
         };
-        let status = |kind| Right { subresource: Some("status"), ..custom(&["update"], kind) };
+        let status = |kind| Right { subresource: Some("status"), ..custom(&["patch"], kind) };
 
         let mut rights = vec![built_in(MANAGE, "", "pods", served), custom(MANAGE, SANDBOX), status(SANDBOX)];
         if self.extensions {

@@ -76,7 +76,7 @@ async fn an_account_that_cannot_watch_is_told_all_that_it_needs() -> Result<()> 
     let Err(Problem::TooFewRights { refusals, needed }) = problem else { panic!("{problem:?}") };
     assert_eq!(refusals.len(), 3, "{refusals:?}");
     assert!(refusals.iter().all(|refusal| refusal.contains("cannot watch")), "{refusals:?}");
-    let status = format!("update on sandboxes.agents.x-k8s.io/status in namespace {}", namespace.name());
+    let status = format!("patch on sandboxes.agents.x-k8s.io/status in namespace {}", namespace.name());
     assert!(needed.contains(&status), "{needed:?}");
     Ok(())
 }

@@ -32,14 +32,13 @@ pub(crate) fn request(call: &Call) -> Result<Request> {
             requests.list(&ListParams::default().fields(&format!("metadata.name={}", escaped(name))))
         }
         Verb::Create(draft) => requests.create(&post(), serde_json::to_vec(&created(target, draft)?)?),
-        Verb::Edit(_, edit) => {
-            let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
-            requests.patch(name, &params, &Patch::Merge(patch(&only, edit)?))
-        }
-        Verb::SetStatus(_, status) => {
-            let body = serde_json::to_vec(&with_status(target, &only, status))?;
-            requests.replace_subresource("status", name, &post(), body)
-        }
+        Verb::Edit(_, edit) => requests.patch(name, &patching(), &Patch::Merge(patch(&only, edit)?)),
+        Verb::SetStatus(_, status) => requests.patch_subresource(
+            "status",
+            name,
+            &patching(),
+            &Patch::Merge(status_patch(&only, status)),
+        ),
         Verb::Delete(..) => requests.delete(name, &DeleteParams::background().preconditions(only)),
     }?)
 }
@@ -49,25 +48,29 @@ fn escaped(name: &str) -> String {
     name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=")
 }
 
+fn patching() -> PatchParams {
+    PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() }
+}
+
 fn post() -> PostParams {
     PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() }
 }
 
-fn head(target: &Ref) -> Value {
-    let metadata = json!({"namespace": target.key.namespace, "name": target.key.name});
-    json!({"apiVersion": api_version(target.kind), "kind": target.kind.name(), "metadata": metadata})
-}
-
 fn created(target: &Ref, draft: &Draft) -> Result<Value> {
-    let mut object = head(target);
-    object["metadata"]["ownerReferences"] = owners(&draft.owner)?;
-    object["metadata"]["labels"] = json!(draft.labels);
-    object["metadata"]["annotations"] = json!(draft.annotations);
-    object["spec"] = match &draft.spec {
+    let metadata = json!({
+        "namespace": target.key.namespace,
+        "name": target.key.name,
+        "ownerReferences": owners(&draft.owner)?,
+        "labels": draft.labels,
+        "annotations": draft.annotations,
+    });
+    let spec = match &draft.spec {
         DraftSpec::Pod(spec) => spec.to_map().into(),
         DraftSpec::Sandbox(blueprint) => json!(BlueprintSpec::from(blueprint)),
     };
-    Ok(object)
+    Ok(
+        json!({"apiVersion": api_version(target.kind), "kind": target.kind.name(), "metadata": metadata, "spec": spec}),
+    )
 }
 
 fn owners(Owner { kind, name, uid }: &Owner) -> Result<Value> {
@@ -104,9 +107,10 @@ fn changed(labels: &Changes, annotations: &Changes) -> Map<String, Value> {
         .collect()
 }
 
-/// The status subresource ignores the spec, so none is sent.
-fn with_status(target: &Ref, only: &Preconditions, status: &Status) -> Value {
-    let mut object = head(target);
+/// An empty field is sent as null, which removes it. A PUT without the whole object would make the
+/// API server forget who manages its labels and annotations.
+fn status_patch(only: &Preconditions, status: &Status) -> Value {
+    let mut object = json!({});
     require(&mut object, only);
     object["status"] = match status {
         Status::Sandbox(status) => json!(SandboxStatus::from(status)),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use berm_core::view::{self, Blueprint, FailedPodPolicy, Json, Meta, PodMetadata};
 use berm_core::{Labels, Text};
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use super::conditions::{self, Condition};
@@ -90,15 +90,12 @@ impl From<&Blueprint> for BlueprintSpec {
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct SandboxStatus {
     conditions: Vec<Condition>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     selector: Option<Text>,
-    #[serde(rename = "podIPs", skip_serializing_if = "Vec::is_empty")]
+    #[serde(rename = "podIPs", serialize_with = "null_if_empty")]
     pod_ips: Vec<Text>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     node_name: Option<Text>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     service: Option<Text>,
-    #[serde(rename = "serviceFQDN", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "serviceFQDN")]
     service_fqdn: Option<Text>,
 }
 
@@ -190,11 +187,10 @@ pub(super) struct ClaimStatus {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Bound {
-    #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<Text>,
-    #[serde(rename = "podIPs", skip_serializing_if = "Vec::is_empty")]
+    #[serde(rename = "podIPs", serialize_with = "null_if_empty")]
     pod_ips: Vec<Text>,
-    #[serde(rename = "serviceFQDN", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "serviceFQDN")]
     service_fqdn: Option<Text>,
 }
 
@@ -213,4 +209,8 @@ pub(super) fn claim(meta: Meta, spec: ClaimSpec, status: ClaimStatus) -> view::C
     let (conditions, sandbox) = (conditions::read(status.conditions), name.filter(|name| !name.is_empty()));
     let status = view::ClaimStatus { conditions, sandbox, pod_ips, service_fqdn };
     view::Claim { meta, pool: super::plain(&spec.warm_pool_ref.name), status }
+}
+
+fn null_if_empty<S: Serializer>(items: &[Text], serializer: S) -> Result<S::Ok, S::Error> {
+    (!items.is_empty()).then_some(items).serialize(serializer)
 }

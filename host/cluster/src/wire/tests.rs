@@ -48,8 +48,10 @@ fn a_status_is_written_back_as_it_was_read() {
         "type": "Other", "status": "Unknown", "reason": "R", "message": "two\nlines",
         "lastTransitionTime": "2026-01-02T03:04:05Z",
     });
-    let status =
-        json!({"conditions": [condition], "podIPs": ["::1"], "nodeName": "n", "serviceFQDN": "s.ns"});
+    let status = json!({
+        "conditions": [condition], "podIPs": ["::1"], "nodeName": "n", "serviceFQDN": "s.ns",
+        "service": null, "selector": null,
+    });
     let read = read_sandbox(&sandbox("s", good_spec(), status.clone()));
     assert_eq!(json!(resources::SandboxStatus::from(&read.status)), status);
 }

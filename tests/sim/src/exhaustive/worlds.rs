@@ -33,10 +33,11 @@ pub fn worlds() -> Vec<SmallWorld> {
         world("shrink-and-claim", &warm_pool, &[scale(0), claim("a")])
             .lagging(&[Sandbox])
             .slow(&[Sandbox, Claim]),
-        world("two-claims", &warm_pool, &[claim("a"), claim("b")]).slow(&[Sandbox]).faults(0).timers(0),
+        world("two-claims", &warm_pool, &[claim("a"), claim("b")]).slow(&[Sandbox]).timers(0),
         world("sandbox-lost", &served, &[delete(Sandbox, "a")])
             .lagging(&[Sandbox, Claim])
-            .slow(&[Sandbox, Claim]),
+            .slow(&[Sandbox, Claim])
+            .faults(2),
         world("roll-back", &crashing, &recovers_under(Plugins::RollBack)).lagging(&[Claim, Sandbox, Pod]),
         world("retry", &crashing, &recovers_under(Plugins::Retry)).lagging(&[Claim, Pod]),
         world("two-leaders-claim", &two_leaders(&warm_pool), &[scale(0), claim("a")])
@@ -44,7 +45,7 @@ pub fn worlds() -> Vec<SmallWorld> {
             .faults(0)
             .timers(0),
         world("two-leaders-roll-back", &two_leaders(&crashing), &recovers_under(Plugins::RollBack))
-            .lagging(&[Pod])
+            .lagging(&[Claim, Pod])
             .slow(&[Claim])
             .faults(0),
     ]
