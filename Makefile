@@ -35,7 +35,7 @@ test: lint tools $(toolchain) ## Run every check and test, then the demo
 	$(MAKE) demo
 
 soak: ## Run a million random histories through the simulator
-	cargo run --locked --package berm-sim -- soak
+	cargo run --locked --profile soak --package berm-sim -- soak
 
 mutants: ## Plant known bugs in turn, and expect the simulator to catch each
 	tests/mutants/run

@@ -52,7 +52,8 @@ async fn a_verdict_that_is_recorded_too_late_does_not_touch_a_served_claim() -> 
     assert!(record.fired().await?.is("RolledBack"));
     rig.berm.kill().await?;
     rig.recover("c").await?;
-    let pod = rig.wait(POD, "c", Value::is_ready).await?;
+    rig.wait(POD, "c", Value::is_ready).await?;
+    let pod = rig.get(POD, "c").await?;
     rig.restart().await?;
     let served = rig.wait(CLAIM, "c", Value::is_ready).await?;
 
