@@ -131,6 +131,12 @@ names! {
         SnapshotRejected = "SnapshotRejected",
         /// The session store does not answer.
         StoreUnavailable = "StoreUnavailable",
+        /// Nothing is wrong: the node is applying a new size.
+        Resizing = "Resizing",
+        /// The node failed to apply a new size, such as a memory limit below what is in use.
+        ResizeError = "ResizeError",
+        /// The API server refused a new size, such as one that changes the pod's QoS class.
+        ResizeRefused = "ResizeRefused",
         /// An image cannot be pulled. Also stands for `ErrImagePull`, with which it alternates.
         ImagePullBackOff = "ImagePullBackOff",
         /// An image's name cannot be parsed.

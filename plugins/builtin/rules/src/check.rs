@@ -59,12 +59,13 @@ fn unknown_causes(rule: &Rule) -> impl Iterator<Item = Finding> {
 }
 
 fn hits_healthy_starts(Rule { when, then, .. }: &Rule) -> Option<Finding> {
-    let any_start = when.cause.is_empty() || when.cause.contains(&Cause::Starting);
+    let any_start = when.cause.is_empty()
+        || when.cause.iter().any(|cause| matches!(cause, Cause::Starting | Cause::Resizing));
     // Writing a session record again destroys nothing.
     let harmless = *then == Then::Wait || (*then == Then::Retry && when.operation == [Operation::Publish]);
     (any_start && when.after.is_zero() && !harmless).then(|| {
-        let message = "this rule acts on any wait at once, even an ordinary start-up (cause `Starting`): \
-                       name the failures in `cause`, or allow time with `after`";
+        let message = "this rule acts on any wait at once, even an ordinary start-up or resize (cause \
+                       `Starting` or `Resizing`): name the failures in `cause`, or allow time with `after`";
         Finding::new("", message)
     })
 }

@@ -81,6 +81,13 @@ fn a_rule_that_would_end_every_start_up_is_a_warning() {
 }
 
 #[test]
+fn a_rule_that_would_end_every_resize_is_a_warning() {
+    let rule = |cause| json!([{"when": {"operation": "resize", "cause": cause}, "then": "roll-back"}]);
+    assert_eq!(warned_at(rule(json!("Resizing"))), ["/rules/0"]);
+    assert!(warned_at(rule(json!(["Infeasible", "Deferred", "ResizeError", "ResizeRefused"]))).is_empty());
+}
+
+#[test]
 fn a_rule_that_can_never_fire_is_a_warning() {
     let narrow =
         json!({"when": {"operation": "run", "cause": "Evicted", "after": "1m"}, "then": "roll-back"});
