@@ -50,6 +50,12 @@ pub struct RunArgs {
     #[arg(long, value_name = "ADDRESS", default_value = ":8081")]
     pub health_probe_bind_address: BindAddress,
 
+    /// Keep session records in this Valkey or Redis: redis://HOST[:PORT], or rediss:// for TLS.
+    /// The password comes from BERM_SESSION_STORE_PASSWORD
+    // Checked later, since clap would quote a bad URL with any password in it.
+    #[arg(long, value_name = "URL")]
+    pub session_store: Option<String>,
+
     #[command(flatten)]
     pub tuning: Tuning,
 }
@@ -131,6 +137,7 @@ impl Tuning {
             pool_eviction: self.enable_warm_pool_eviction,
             extensions: self.extensions,
             seed,
+            ..Config::default()
         }
     }
 }
@@ -169,6 +176,7 @@ mod tests {
             pool_eviction: false,
             extensions: false,
             seed: 9,
+            sessions: false,
         };
         assert_eq!(args.unwrap().tuning.config(9), expected);
     }

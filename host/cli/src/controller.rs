@@ -7,7 +7,7 @@ use anyhow::{Context, Error, Result, anyhow};
 use berm_cluster::leader::Election;
 use berm_cluster::policies::{self, Progress};
 use berm_cluster::preflight::{self, Reach};
-use berm_cluster::{Connection, ControlLoop, Metrics};
+use berm_cluster::{Connection, ControlLoop, Metrics, SessionStore};
 use berm_policy::{Compiler, Host, Limits};
 use prometheus_client::registry::Registry;
 use tokio::sync::watch;
@@ -65,12 +65,14 @@ async fn start(
     reach: &Reach,
     ready: watch::Sender<bool>,
 ) -> Result<(ControlLoop, Policies)> {
+    let sessions = session_store(args)?;
     preflight::check(connection, reach).await?;
     tracing::info!(
         version = %env!("CARGO_PKG_VERSION"),
         server = %connection.server,
         namespace = %reach.namespace.as_deref().unwrap_or("(all)"),
         policy_namespace = %reach.policy_namespace,
+        session_store = sessions.as_ref().map(SessionStore::address),
         "Starting"
     );
 
@@ -89,10 +91,19 @@ async fn start(
         namespace: reach.namespace.clone(),
         config: args.tuning.config(fastrand::u64(..)),
         host,
+        sessions,
         metrics,
         working: ready,
     };
     Ok((control_loop, policies))
+}
+
+fn session_store(args: &RunArgs) -> Result<Option<SessionStore>> {
+    let Some(url) = args.session_store.as_deref().filter(|url| !url.is_empty()) else { return Ok(None) };
+    // A Secret made from a file often ends in a newline.
+    let password = std::env::var("BERM_SESSION_STORE_PASSWORD").unwrap_or_default();
+    let password = Some(password.trim_end_matches(['\r', '\n'])).filter(|password| !password.is_empty());
+    SessionStore::new(url, password).map(Some).context("--session-store is malformed")
 }
 
 /// Everything that writes. Dropping the future stops the writes.

@@ -49,6 +49,7 @@ async fn serve(plane: &ControlPlane, args: LocalArgs, stop: &CancellationToken) 
         leader_election_namespace: None,
         metrics_bind_address: args.metrics_bind_address,
         health_probe_bind_address: BindAddress::Off,
+        session_store: None,
         tuning: args.tuning,
     };
     let connection = Connection::from_kubeconfig(&plane.kubeconfig_for(USER)?).await?;

@@ -7,6 +7,7 @@ mod crds;
 pub mod leader;
 pub mod policies;
 pub mod preflight;
+mod sessions;
 #[cfg(test)]
 mod test_cluster;
 mod wire;
@@ -14,3 +15,4 @@ mod wire;
 pub use connect::Connection;
 pub use control_loop::{ControlLoop, Metrics};
 pub use crds::crds;
+pub use sessions::SessionStore;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use crate::report::Report;
 use crate::view::{
-    Blueprint, ClaimStatus, Json, Object, Owner, PoolStatus, Ref, SandboxStatus, Stamp, Uid, Version,
+    Blueprint, ClaimStatus, Json, Object, Owner, PoolStatus, Ref, SandboxStatus, Size, Stamp, Uid, Version,
 };
 use crate::{Labels, Step, Text};
 
@@ -30,7 +30,9 @@ impl Call {
     pub fn preconditions(&self) -> (Option<&Uid>, Option<Version>) {
         match &self.verb {
             Verb::Read | Verb::Create(_) => (None, None),
-            Verb::Edit(stamp, _) | Verb::SetStatus(stamp, _) => (Some(&stamp.uid), Some(stamp.version)),
+            Verb::Edit(stamp, _) | Verb::SetStatus(stamp, _) | Verb::Resize(stamp, _) => {
+                (Some(&stamp.uid), Some(stamp.version))
+            }
             Verb::Delete(uid, version) => (Some(uid), *version),
         }
     }
@@ -43,6 +45,7 @@ pub enum Verb {
     Create(Draft),
     Edit(Stamp, Edit),
     SetStatus(Stamp, Status),
+    Resize(Stamp, Resize),
     Delete(Uid, Option<Version>),
 }
 
@@ -53,6 +56,7 @@ impl Verb {
             Verb::Create(_) => "create",
             Verb::Edit(..) => "edit",
             Verb::SetStatus(..) => "set-status",
+            Verb::Resize(..) => "resize",
             Verb::Delete(..) => "delete",
         }
     }
@@ -60,7 +64,7 @@ impl Verb {
     /// The state that an edit or a status write replaces.
     pub(crate) fn replaces(&self) -> Option<&Stamp> {
         match self {
-            Verb::Edit(stamp, _) | Verb::SetStatus(stamp, _) => Some(stamp),
+            Verb::Edit(stamp, _) | Verb::SetStatus(stamp, _) | Verb::Resize(stamp, _) => Some(stamp),
             Verb::Read | Verb::Create(_) | Verb::Delete(..) => None,
         }
     }
@@ -97,6 +101,13 @@ impl Edit {
     pub fn is_empty(&self) -> bool {
         *self == Edit::default()
     }
+}
+
+/// Amounts to set. Whatever it does not name stays as it is.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Resize {
+    pub containers: Size,
+    pub sidecars: Size,
 }
 
 /// Keys to set, or with `None` to remove.

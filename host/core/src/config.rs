@@ -16,6 +16,8 @@ pub struct Config {
     pub pool_eviction: bool,
     /// Whether to serve templates, pools and claims as well as Sandboxes.
     pub extensions: bool,
+    /// Whether there is a session store.
+    pub sessions: bool,
     /// The core's only randomness. It must differ between runs, since it names pool members.
     pub seed: u64,
 }
@@ -29,6 +31,7 @@ impl Default for Config {
             candidate_grace_period: Duration::from_secs(2),
             pool_eviction: true,
             extensions: true,
+            sessions: false,
             seed: 0,
         }
     }

@@ -38,7 +38,7 @@ impl Digest {
         )
     }
 
-    pub(crate) fn parse(hex: &str) -> Option<Digest> {
+    pub fn parse(hex: &str) -> Option<Digest> {
         u64::from_str_radix(hex, 16).ok().map(Digest)
     }
 }

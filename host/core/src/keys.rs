@@ -26,6 +26,12 @@ pub mod annotation {
     pub const RETRY: &str = "berm.dev/retry";
     /// Set by users, on a pool: the most that a scale policy may ask for.
     pub const MAX_REPLICAS: &str = "berm.dev/max-replicas";
+    /// Set by users, on a Sandbox or its template: `in-place` lets a running pod be resized.
+    pub const RESIZE: &str = "berm.dev/resize";
+    /// Set by users, on a claim: `true` asks for a session record.
+    pub const SESSION: &str = "berm.dev/session";
+    /// On a Sandbox: the size that a rolled-back resize returned to.
+    pub const SIZE: &str = "berm.dev/size";
     /// On a pool: why it is failing, or why its target is not `spec.replicas`.
     pub const POOL_STATUS: &str = "berm.dev/status";
     /// On a pod: which attempt made it. Absent for the first.

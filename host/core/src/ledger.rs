@@ -107,7 +107,7 @@ impl Ledger {
         let meta = now.map(Object::meta);
         let settled = match &self.write_to(target)?.call.verb {
             Verb::Create(_) => meta.is_some(),
-            Verb::Edit(stamp, _) | Verb::SetStatus(stamp, _) => {
+            Verb::Edit(stamp, _) | Verb::SetStatus(stamp, _) | Verb::Resize(stamp, _) => {
                 meta.is_none_or(|meta| meta.stamp() != *stamp)
             }
             Verb::Delete(uid, version) => meta.is_none_or(|meta| {

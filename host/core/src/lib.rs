@@ -23,6 +23,7 @@ mod plan;
 pub mod progress;
 pub mod report;
 mod secure;
+pub mod session;
 mod step;
 mod time;
 pub mod view;

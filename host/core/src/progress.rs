@@ -11,22 +11,28 @@
 use std::fmt::Write;
 
 use crate::digest::Digest;
-use crate::view::{Condition, Conditions, Pod, Uid, type_};
+use crate::view::{Condition, Conditions, Pod, Uid, reason, type_};
 use crate::{Text, Time};
 
 const SUFFIX: &str = "[berm/1";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operation {
-    /// Whatever happens to an object that was never ready.
+    /// Whatever happens to an object that was never ready, but for `Publish`.
     Provision,
+    /// A claim that was never ready waits for its session record.
+    Publish,
+    /// Its record is in the condition `Resizing`, since the Sandbox stays Ready.
+    Resize,
     Suspend,
     Resume,
     Run,
 }
 
 impl Operation {
-    const ALL: [Operation; 4] = [Operation::Provision, Operation::Suspend, Operation::Resume, Operation::Run];
+    pub(crate) fn precedes_hand_out(self) -> bool {
+        matches!(self, Operation::Provision | Operation::Publish)
+    }
 
     pub(crate) fn reason(self) -> &'static str {
         match self {
@@ -34,6 +40,8 @@ impl Operation {
             Operation::Suspend => "Suspend",
             Operation::Resume => "Resume",
             Operation::Run => "Run",
+            Operation::Publish => "Publish",
+            Operation::Resize => reason::RESIZE,
         }
     }
 
@@ -77,7 +85,10 @@ impl Progress {
     }
 
     pub fn read(conditions: &Conditions) -> Option<Progress> {
-        let condition = conditions.get(type_::PROGRESSING)?;
+        conditions.get(type_::PROGRESSING).map(Progress::from_condition)
+    }
+
+    pub(crate) fn from_condition(condition: &Condition) -> Progress {
         let (message, fields) = condition.message.rsplit_once(SUFFIX).unwrap_or((&condition.message, ""));
         let mut progress = Progress::begin(operation(condition), condition.since);
         progress.message = message.trim_end().into();
@@ -94,7 +105,7 @@ impl Progress {
                 _ => {}
             }
         }
-        Some(progress)
+        progress
     }
 
     pub(crate) fn discards(&self, pod: &Pod) -> bool {
@@ -122,14 +133,15 @@ impl Progress {
 
 /// An operation from a later release is taken for `run`, which assumes that there is data to keep.
 fn operation(condition: &Condition) -> Operation {
-    Operation::ALL.into_iter().find(|known| known.reason() == condition.reason).unwrap_or(Operation::Run)
+    let others = [Operation::Provision, Operation::Publish, Operation::Suspend, Operation::Resume];
+    let unnamed = if condition.type_ == type_::RESIZING { Operation::Resize } else { Operation::Run };
+    others.into_iter().find(|known| known.reason() == condition.reason).unwrap_or(unnamed)
 }
 
 /// Every status of an object that was never ready says so. Any other status, also one that another
 /// controller wrote, means that it was.
 pub fn was_ever_ready(conditions: &Conditions) -> bool {
-    let provisioning =
-        conditions.get(type_::PROGRESSING).is_some_and(|it| operation(it) == Operation::Provision);
+    let provisioning = conditions.get(type_::PROGRESSING).is_some_and(|it| operation(it).precedes_hand_out());
     !conditions.0.is_empty() && (!provisioning || conditions.is_ready())
 }
 

@@ -99,6 +99,7 @@ pub enum Guard {
     DestructiveRate,
     LossOfReadiness,
     PoolSize,
+    HandedOut,
 }
 
 impl Guard {
@@ -107,6 +108,7 @@ impl Guard {
             Guard::DestructiveRate => "destructive-rate",
             Guard::LossOfReadiness => "loss-of-readiness",
             Guard::PoolSize => "pool-size",
+            Guard::HandedOut => "handed-out",
         }
     }
 
@@ -117,6 +119,7 @@ impl Guard {
             }
             Guard::LossOfReadiness => "may not hold back this loss of readiness any longer",
             Guard::PoolSize => "asks for more members than the pool may have",
+            Guard::HandedOut => "may not give up a sandbox that was handed out because of its session record",
         }
     }
 }

@@ -21,6 +21,10 @@ steps! {
     SandboxReady, SandboxWaiting, SandboxFinished, SandboxInvalid, SandboxUnreadable, PodNameTaken,
     DeferLoss, Suspend, Suspended, Resume, RetryPod, RollBackPod, HoldRollBack, LiftRollBack,
     FollowClaimVerdict, RetryMember, DeleteFailedMember,
+    // Resize
+    ResizePod, ResizeWaiting, Resized, RetryResize, RollBackResize, LiftResizeRollBack,
+    // Sessions
+    WriteSession, RemoveSession, SweepSession, PublishWaiting, RetryPublish, VetoRollBack,
     // Claims
     TakeMember, AwaitMember, CreateColdSandbox, ReserveSandbox, Unbind, DeleteLoser,
     DeleteDiscardedSandbox, ClaimReady, ClaimWaiting, ClaimMirror, ClaimBlocked, JudgeOnAdoption,

@@ -10,6 +10,7 @@ use berm_core::{Config, Controller, Event, Ticket};
 
 use crate::moves::{Move, Seat, Which};
 use crate::server::Server;
+use crate::store::Trip;
 
 pub const MAX_POOL_SIZE: u32 = 4;
 
@@ -22,6 +23,7 @@ pub struct Leader {
     pub watches: [VecDeque<Event>; Kind::ALL.len()],
     /// Sorted, since the network keeps no order.
     pub flights: Vec<Flight>,
+    pub trips: Vec<Trip>,
     pub questions: Vec<(Ticket, Box<Question>)>,
 }
 
@@ -59,18 +61,25 @@ impl Sent {
 }
 
 impl Leader {
-    pub fn new(term: u32, server: &Server) -> Leader {
+    pub fn new(term: u32, server: &Server, sessions: bool) -> Leader {
         // The limit on destructive verdicts is low enough for a short history to reach it.
         let config = Config {
             seed: term.into(),
+            sessions,
             max_pool_size: MAX_POOL_SIZE,
             destructive_verdict_rate: 0.05,
             grace_period: std::time::Duration::from_secs(60),
             ..Config::default()
         };
         let core = Controller::new(config);
-        let mut leader =
-            Leader { term, core, watches: Default::default(), flights: Vec::new(), questions: Vec::new() };
+        let mut leader = Leader {
+            term,
+            core,
+            watches: Default::default(),
+            flights: Vec::new(),
+            trips: Vec::new(),
+            questions: Vec::new(),
+        };
         Kind::ALL.into_iter().for_each(|kind| leader.relist(kind, server));
         leader
     }

@@ -15,6 +15,7 @@ mod plugins;
 pub mod random;
 pub mod server;
 mod settle;
+mod store;
 mod story;
 pub mod users;
 mod world;

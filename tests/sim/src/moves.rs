@@ -8,6 +8,7 @@ use berm_core::view::{Kind, Ref};
 
 use crate::node::Fate;
 use crate::plugins::Plugins;
+use crate::store::StoreMove;
 use crate::users::User;
 
 /// 0 is the oldest leader that is running, and 1 the one that overlaps with it.
@@ -19,15 +20,21 @@ pub struct Which {
     pub target: Ref,
 }
 
-/// A set of kinds.
+/// A set of kinds, which may also hold the session store.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Kinds(pub u8);
+pub struct Kinds(pub u16);
 
 impl Kinds {
     pub const NONE: Kinds = Kinds(0);
+    pub const STORE: Kinds = Kinds(1 << Kind::ALL.len());
+    pub const ALL: Kinds = Kinds((Kinds::STORE.0 << 1) - 1);
 
     pub fn of(kinds: &[Kind]) -> Kinds {
         Kinds(kinds.iter().map(|kind| 1 << *kind as u8).sum())
+    }
+
+    pub fn has_store(self) -> bool {
+        self.0 & Kinds::STORE.0 != 0
     }
 
     pub fn has(self, kind: Kind) -> bool {
@@ -63,6 +70,7 @@ pub enum Move {
     DoChores,
     CollectGarbage(Ref),
     Node(Text, Fate),
+    Store(StoreMove),
     User(User),
 }
 
@@ -72,7 +80,9 @@ impl Move {
     pub const NAMES: &[&str] = &[
         "Flow", "Flow with a lagging watch", "Deliver", "Bookmark", "Relist", "Serve", "Reply", "Refuse", "LoseRequest",
         "LoseReply", "TimeOut", "LandLate", "Answer", "Kill", "Overlap", "SwapPolicy", "Wait", "DoChores", "CollectGarbage",
-        "Pod starts", "Pod is stuck", "Pod finishes", "Pod is gone",
+        "Pod starts", "Pod is stuck", "Pod finishes", "Pod is gone", "Node sees a resize", "Node holds a resize up", "Node applies a resize",
+        "Store is configured", "Store serves or replies", "Store times out", "Store write lands late", "Store loses records",
+        "Store goes down or up", "User resizes", "User asks for a session",
         "User claims", "User creates a Sandbox", "User creates a pod", "User scales", "User edits", "User suspends",
         "User resumes", "User asks for a retry", "User garbles", "User deletes",
     ];
@@ -102,6 +112,15 @@ impl Move {
             Move::Node(_, Fate::Unschedulable | Fate::Unready | Fate::CrashLoop) => "Pod is stuck",
             Move::Node(_, Fate::Failed | Fate::Succeeded) => "Pod finishes",
             Move::Node(_, Fate::Gone) => "Pod is gone",
+            Move::Node(_, Fate::SeesResize) => "Node sees a resize",
+            Move::Node(_, Fate::DefersResize | Fate::FailsResize) => "Node holds a resize up",
+            Move::Node(_, Fate::AppliesResize) => "Node applies a resize",
+            Move::Store(StoreMove::Configure) => "Store is configured",
+            Move::Store(StoreMove::Advance(..)) => "Store serves or replies",
+            Move::Store(StoreMove::TimeOut(..)) => "Store times out",
+            Move::Store(StoreMove::LandLate(_)) => "Store write lands late",
+            Move::Store(StoreMove::Flush | StoreMove::Evict(_)) => "Store loses records",
+            Move::Store(StoreMove::SetDown(_)) => "Store goes down or up",
             Move::User(user) => match user {
                 User::CreateClaim(_) => "User claims",
                 User::CreateSandbox(_) => "User creates a Sandbox",
@@ -110,6 +129,8 @@ impl Move {
                 User::EditTemplate(_) | User::EditSandbox(..) | User::Annotate(_) | User::StripLabels(_) => {
                     "User edits"
                 }
+                User::Resize(..) => "User resizes",
+                User::CreateSessionClaim(_) | User::AskForSession(_) => "User asks for a session",
                 User::Suspend(_) => "User suspends",
                 User::Resume(_) => "User resumes",
                 User::AskForRetry(_) => "User asks for a retry",
@@ -141,8 +162,9 @@ impl fmt::Display for Move {
         match self {
             Move::Flow(seat, Kinds::NONE) => write!(f, "{} runs undisturbed", who(seat)),
             Move::Flow(seat, lagging) => {
+                let store = if lagging.has_store() { " and the store" } else { "" };
                 let lagging: Vec<_> = Kind::ALL.into_iter().filter(|kind| lagging.has(*kind)).collect();
-                write!(f, "{} runs while its watches of {lagging:?} lag", who(seat))
+                write!(f, "{} runs while its watches of {lagging:?}{store} lag", who(seat))
             }
             Move::Deliver(seat, kind) => write!(f, "{} gets the next {kind:?} event", who(seat)),
             Move::Bookmark(seat, kind) => write!(f, "the {kind:?} watch of {} sends a bookmark", who(seat)),
@@ -163,7 +185,8 @@ impl fmt::Display for Move {
             Move::Wait(millis) => write!(f, "{millis} ms pass"),
             Move::DoChores => write!(f, "pods start and stop, and orphans are collected"),
             Move::CollectGarbage(place) => write!(f, "the garbage collector deletes {}", Short(place)),
-            Move::Node(name, fate) => write!(f, "the pod {name} is {fate:?}"),
+            Move::Node(name, fate) => write!(f, "the pod {name}: {fate:?}"),
+            Move::Store(next) => write!(f, "store: {next:?}"),
             Move::User(User::AskForRetry(place)) => write!(f, "user: AskForRetry({})", Short(place)),
             Move::User(User::Annotate(place)) => write!(f, "user: Annotate({})", Short(place)),
             Move::User(User::Garble(place)) => write!(f, "user: Garble({})", Short(place)),

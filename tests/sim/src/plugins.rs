@@ -31,7 +31,7 @@ impl Plugins {
                 Action::Scale(scale::Action { target: pool.replicas, max_create: None, ask_again: None })
             }
             (_, Input::Rollback(case)) => {
-                let in_trouble = !["Starting", "Terminating"].contains(&case.cause.as_str());
+                let in_trouble = !["Starting", "Terminating", "Resizing"].contains(&case.cause.as_str());
                 let has_finished = matches!(case.pod_phase.as_deref(), Some("Failed" | "Succeeded"));
                 Action::Rollback(match self {
                     Plugins::RollBack if in_trouble => rollback::Action::RollBack,

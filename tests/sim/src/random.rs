@@ -11,8 +11,9 @@ use fastrand::Rng;
 use crate::history::surviving;
 use crate::invariants::{Guarantee, Violation};
 use crate::moves::{Kinds, Seat, Which};
-use crate::node::Fate;
+use crate::node::{Fate, TOO_MANY};
 use crate::plugins::Plugins;
+use crate::store::{self, StoreMove};
 use crate::story::Story;
 use crate::users::{Image, User};
 use crate::{Coverage, Failure, History, Move, World};
@@ -51,7 +52,29 @@ const SORTS: &[(u32, bool, Draw)] = &[
     (2, true, |_, _, _| Some(Move::Overlap)),
     (2, true, |dice, _, _| Some(Move::SwapPolicy(dice.plugins()))),
     (6, true, |dice, world, _| Some(Move::Node(dice.name(world, Kind::Pod)?, dice.pick(Fate::ALL)?))),
-    (4, true, |dice, _, _| user(User::CreateClaim(dice.pick(CLAIMS)?.into()))),
+    (4, true, |dice, world, _| Some(Move::Node(dice.name(world, Kind::Pod)?, dice.pick(Fate::RESIZING)?))),
+    (4, true, |dice, world, _| {
+        user(User::Resize(dice.name(world, Kind::Sandbox)?, dice.pick([1, 1, 2, 2, 3, 0, TOO_MANY])?))
+    }),
+    (16, false, |dice, world, seat| Some(Move::Store(StoreMove::Advance(seat, dice.trip(world, seat)?)))),
+    (5, true, |dice, world, seat| Some(Move::Store(StoreMove::TimeOut(seat, dice.trip(world, seat)?)))),
+    (3, true, |dice, world, _| {
+        let store = world.store.as_ref()?;
+        Some(Move::Store(match dice.rng.u8(..6) {
+            0 => StoreMove::Flush,
+            1 => StoreMove::Evict(dice.pick(CLAIMS)?.into()),
+            2 | 3 => StoreMove::SetDown(!store.is_down),
+            _ => StoreMove::LandLate(store::name(dice.pick(&store.strays)?)),
+        }))
+    }),
+    (1, true, |dice, world, _| {
+        let is_likely = world.store.is_some() || dice.rng.u8(..8) == 0;
+        user(User::AskForSession(dice.name(world, Kind::Claim).filter(|_| is_likely)?))
+    }),
+    (4, true, |dice, _, _| {
+        let name = dice.pick(CLAIMS)?;
+        user(dice.claim(name))
+    }),
     (2, true, |dice, _, _| user(User::CreateSandbox(dice.pick(SANDBOXES)?.into()))),
     (2, true, |dice, _, _| user(User::ScalePool(dice.rng.u32(..4)))),
     (3, true, |dice, world, _| user(User::Suspend(dice.name(world, Kind::Sandbox)?))),
@@ -94,6 +117,7 @@ struct Dice {
     weights: Vec<u32>,
     /// By seat. A watch lags for a stretch of moves.
     lagging: [Kinds; 2],
+    has_store: bool,
 }
 
 impl Dice {
@@ -101,7 +125,7 @@ impl Dice {
         let mut rng = Rng::with_seed(seed);
         let mut factor = |optional| if optional { [0, 0, 1, 1, 3][rng.usize(..5)] } else { rng.u32(1..3) };
         let weights = SORTS.iter().map(|(weight, optional, _)| weight * factor(*optional)).collect();
-        Dice { rng, weights, lagging: [Kinds::NONE; 2] }
+        Dice { has_store: rng.u8(..3) == 0, rng, weights, lagging: [Kinds::NONE; 2] }
     }
 
     fn pick<T>(&mut self, items: impl IntoIterator<Item = T>) -> Option<T> {
@@ -121,24 +145,38 @@ impl Dice {
         self.pick(flights).map(|flight| flight.sent.which())
     }
 
+    fn trip(&mut self, world: &World, seat: Seat) -> Option<Text> {
+        self.pick(&world.leaders[seat].trips).map(|(request, _)| store::name(request))
+    }
+
+    fn claim(&mut self, name: &str) -> User {
+        let wants_session = self.has_store && self.rng.u8(..4) > 0;
+        if wants_session { User::CreateSessionClaim(name.into()) } else { User::CreateClaim(name.into()) }
+    }
+
     fn plugins(&mut self) -> Plugins {
         let wild = Plugins::Wild(self.rng.u32(..1000));
         [Plugins::Calm, Plugins::RollBack, Plugins::Retry, wild, wild, wild][self.rng.usize(..6)]
     }
 
     fn opening(&mut self) -> Vec<Move> {
-        let first = [User::CreateClaim(CLAIMS[0].into()), User::CreateSandbox(SANDBOXES[0].into())];
+        let first = [self.claim(CLAIMS[0]), User::CreateSandbox(SANDBOXES[0].into())];
         let users = [User::EditTemplate(Image::One), User::ScalePool(self.rng.u32(..3))]
             .into_iter()
             .chain(self.pick(first));
-        users.map(Move::User).chain([Move::Flow(0, Kinds::NONE), Move::SwapPolicy(self.plugins())]).collect()
+        let store = self.has_store.then_some(Move::Store(StoreMove::Configure));
+        store
+            .into_iter()
+            .chain(users.map(Move::User))
+            .chain([Move::Flow(0, Kinds::NONE), Move::SwapPolicy(self.plugins())])
+            .collect()
     }
 
     fn next(&mut self, world: &World) -> Move {
         loop {
             let seat = self.rng.usize(..world.leaders.len());
             if self.rng.u8(..24) == 0 {
-                self.lagging[seat] = Kinds(self.rng.u8(..32) & self.rng.u8(..32));
+                self.lagging[seat] = Kinds(self.rng.u16(..) & self.rng.u16(..) & Kinds::ALL.0);
             }
             let mut lot = self.rng.u32(..self.weights.iter().sum::<u32>());
             let sort = self

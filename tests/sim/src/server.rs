@@ -7,7 +7,7 @@ use berm_core::api::{
     Call, Changes, Draft, DraftSpec, Edit, Grounds, Outcome, Refusal, Sighting, Status, Verb,
 };
 use berm_core::keys::label;
-use berm_core::view::{Key, Kind, Meta, Object, Pod, Ref, Sandbox, Uid, Version, View};
+use berm_core::view::{Key, Kind, Meta, Object, Pod, Ref, Sandbox, Size, Uid, Version, View};
 use berm_core::{Labels, Time};
 
 use crate::users::Image;
@@ -93,18 +93,15 @@ impl Server {
         let is_intended = self.object(place).map(Object::meta).is_some_and(|meta| {
             uid.is_none_or(|uid| *uid == meta.uid) && version.is_none_or(|version| version == meta.version)
         });
+        let invalid =
+            || (Outcome::Refused(Refusal { grounds: Grounds::Invalid, message: "invalid".into() }), None);
         let change = match &call.verb {
             Verb::Read => {
                 let sighting =
                     Sighting { as_of: self.version(place.kind), object: self.object(place).cloned() };
                 return (Outcome::Done(Some(sighting)), None);
             }
-            Verb::Create(draft) if is_invalid(draft) => {
-                return (
-                    Outcome::Refused(Refusal { grounds: Grounds::Invalid, message: "invalid".into() }),
-                    None,
-                );
-            }
+            Verb::Create(draft) if is_invalid(draft) => return invalid(),
             Verb::Create(draft) => match self.create(drafted(&place.key, draft), now) {
                 None => return (Outcome::Conflict, None),
                 created => created,
@@ -112,6 +109,16 @@ impl Server {
             _ if !is_intended => return (Outcome::Conflict, None),
             Verb::Edit(_, edit) => self.update(place, |object| apply_edit(object, edit)),
             Verb::SetStatus(_, status) => self.update(place, |object| set_status(object, status)),
+            Verb::Resize(_, resize) => {
+                if self.get::<Pod>(&place.key).is_some_and(|pod| changes_qos(&pod.size, &resize.containers)) {
+                    return invalid();
+                }
+                self.update(place, |object| {
+                    if let Object::Pod(pod) = object {
+                        Arc::make_mut(pod).size.0.extend(resize.containers.0.clone());
+                    }
+                })
+            }
             Verb::Delete(..) => return (Outcome::Done(None), self.delete(place)),
         };
         (Outcome::Done(self.object(place).cloned().map(Sighting::from)), change)
@@ -173,6 +180,14 @@ impl Server {
     }
 }
 
+/// A pod that asks for no CPU at all is of another class.
+pub fn changes_qos(from: &Size, to: &Size) -> bool {
+    let asks = |size: &Size| {
+        size.0.values().any(|it| it.requests.cpu.as_ref().is_some_and(|cpu| cpu.as_str() != "0"))
+    };
+    asks(from) != asks(to)
+}
+
 fn is_invalid(draft: &Draft) -> bool {
     match &draft.spec {
         DraftSpec::Pod(spec) => Image::of(spec) == Image::InvalidPod,
@@ -184,7 +199,9 @@ fn drafted(key: &Key, draft: &Draft) -> Object {
     let Draft { owner, labels, annotations, spec } = draft.clone();
     let meta = Meta { key: key.clone(), labels, annotations, controller: Some(owner), ..Meta::default() };
     match spec {
-        DraftSpec::Pod(_) => Pod { meta, ..Pod::default() }.into(),
+        DraftSpec::Pod(spec) => {
+            Pod { meta, size: Size::of_spec(&spec), tcp_ports: vec![80], ..Pod::default() }.into()
+        }
         DraftSpec::Sandbox(blueprint) => Sandbox { meta, blueprint, ..Sandbox::default() }.into(),
     }
 }
@@ -230,6 +247,7 @@ fn same_spec(old: &Object, new: &Object) -> bool {
             (Object::Template(a), Object::Template(b)) => a.blueprint == b.blueprint,
             (Object::Pool(a), Object::Pool(b)) => (a.replicas, &a.template) == (b.replicas, &b.template),
             (Object::Claim(a), Object::Claim(b)) => a.pool == b.pool,
+            (Object::Pod(a), Object::Pod(b)) => a.size == b.size,
             _ => true,
         }
 }

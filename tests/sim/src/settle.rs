@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use berm_core::view::Pod;
 
-use crate::invariants::{Guarantee, Violation};
+use crate::invariants::{Guarantee, Scene, Violation};
 use crate::moves::Kinds;
 use crate::node::Fate;
 use crate::plugins::Plugins;
+use crate::store::{self, StoreMove};
 use crate::story::Story;
 use crate::{Move, World};
 
@@ -27,12 +28,21 @@ impl World {
         while let Some(stray) = self.strays.first() {
             self.apply(&Move::LandLate(stray.which()), story)?;
         }
+        self.move_store(&StoreMove::SetDown(false), story)?;
+        while let Some(stray) = self.store.as_ref().and_then(|store| store.strays.first()) {
+            self.move_store(&StoreMove::LandLate(store::name(stray)), story)?;
+        }
         self.run_out(story)?;
         if self.last_failure.is_none_or(|at| self.now.since(at) > BACK_OFF) {
             self.judge.unhindered(&self.server)?;
         }
         self.wait_for_silence(story)?;
-        self.judge.at_rest(&self.server)?;
+        self.judge.at_rest(&Scene {
+            server: &self.server,
+            leaders: &self.leaders,
+            strays: &self.strays,
+            store: self.store.as_ref(),
+        })?;
 
         story.tell(|| "- at rest, the leader is restarted".into());
         let before = story.accepted_writes;
@@ -81,7 +91,8 @@ impl World {
         let pods = self.server.all::<Pod>().filter_map(|pod| {
             let fate = match pod.meta.terminating {
                 true => Fate::Gone,
-                false if pod.is_healthy() || pod.phase.is_finished() => return None,
+                false if pod.phase.is_finished() => return None,
+                false if pod.is_healthy() => Fate::next_in_resize(pod)?,
                 false => Fate::Ready,
             };
             Some(Move::Node(pod.meta.key.name.clone(), fate))

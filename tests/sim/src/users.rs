@@ -3,9 +3,11 @@
 use std::sync::{Arc, LazyLock};
 
 use berm_core::keys::{annotation, label};
-use berm_core::view::{Blueprint, Claim, Json, Key, Kind, Meta, Object, Pod, Pool, Ref, Sandbox, Template};
+use berm_core::view::{
+    Blueprint, Claim, Json, Key, Kind, Meta, Object, Pod, Pool, Ref, Sandbox, Size, Template,
+};
 use berm_core::{Text, Time};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::server::{Change, Server};
 
@@ -29,15 +31,25 @@ pub enum Image {
 
 static SPECS: LazyLock<[(Image, Json); 4]> = LazyLock::new(|| {
     let containers = [
-        (Image::One, json!([{"name": "main", "image": "one"}])),
-        (Image::Other, json!([{"name": "main", "image": "other"}])),
+        (Image::One, containers("one", 1)),
+        (Image::Other, containers("other", 1)),
         (Image::InvalidPod, json!([{"name": "Not A Name", "image": "one"}])),
         (Image::InvalidSandbox, json!("not a list")),
     ];
-    containers.map(|(image, containers)| {
-        (image, Json::new([("containers".into(), containers)].into_iter().collect()))
-    })
+    containers.map(|(image, containers)| (image, spec(containers)))
 });
+
+fn containers(image: &str, cpus: u32) -> Value {
+    json!([{"name": "main", "image": image, "resources": {"requests": {"cpu": cpus.to_string()}}}])
+}
+
+fn spec(containers: Value) -> Json {
+    Json::new([("containers".into(), containers)].into_iter().collect())
+}
+
+pub fn with_cpus(cpus: u32) -> Json {
+    spec(containers("one", cpus))
+}
 
 impl Image {
     pub fn of(spec: &Json) -> Image {
@@ -56,6 +68,8 @@ impl Image {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum User {
     CreateClaim(Text),
+    CreateSessionClaim(Text),
+    AskForSession(Text),
     CreateSandbox(Text),
     CreateStrangerPod(Text),
     CreateAdoptablePod(Text),
@@ -65,6 +79,8 @@ pub enum User {
     /// Creates the template if it is missing.
     EditTemplate(Image),
     EditSandbox(Text, Image),
+    /// Opts in, and asks for this many CPUs.
+    Resize(Text, u32),
     Suspend(Text),
     Resume(Text),
     /// Changes `berm.dev/retry`.
@@ -85,6 +101,18 @@ impl User {
             User::CreateClaim(name) => {
                 server.create(Claim { meta: meta(name), pool: POOL.into(), ..Claim::default() }.into(), now)
             }
+            User::CreateSessionClaim(name) => {
+                let meta =
+                    Meta { annotations: [(annotation::SESSION.into(), "true".into())].into(), ..meta(name) };
+                server.create(Claim { meta, pool: POOL.into(), ..Claim::default() }.into(), now)
+            }
+            User::AskForSession(name) => {
+                annotate(server, &place(Kind::Claim, name), annotation::SESSION, true)
+            }
+            User::Resize(name, cpus) => edit(server, name, |it| {
+                it.meta.annotations.insert(annotation::RESIZE.into(), "in-place".into());
+                it.blueprint.pod_spec = with_cpus(*cpus);
+            }),
             User::CreateSandbox(name) => {
                 let sandbox =
                     Sandbox { meta: meta(name), blueprint: Image::One.blueprint(), ..Sandbox::default() };
@@ -95,7 +123,11 @@ impl User {
             }
             User::CreateAdoptablePod(name) => {
                 let meta = Meta { labels: [(label::ADOPTABLE.into(), "true".into())].into(), ..meta(name) };
-                server.create(Pod { meta, ..Pod::default() }.into(), now)
+                server.create(
+                    Pod { meta, size: Size::of_spec(&with_cpus(1)), tcp_ports: vec![80], ..Pod::default() }
+                        .into(),
+                    now,
+                )
             }
             User::ScalePool(replicas) => {
                 let pool = Pool {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use berm_core::api::{Outcome, Refusal};
 use berm_core::report::Report;
 use berm_core::view::Kind;
-use berm_core::{Event, Request, Time};
+use berm_core::{Event, Request, Time, session};
 
 use crate::Move;
 use crate::invariants::{Guarantee, Judge, Scene, Violation};
@@ -13,6 +13,7 @@ use crate::leader::{Leader, Sent};
 use crate::moves::{Kinds, Seat, Which};
 use crate::plugins::Plugins;
 use crate::server::{Change, Server};
+use crate::store::{self, Store, StoreMove};
 use crate::story::{self, Story};
 
 const DAWN: Time = Time(1_800_000_000_000);
@@ -23,6 +24,7 @@ const MAX_FLOW: usize = 3000;
 pub struct World {
     pub(crate) now: Time,
     pub(crate) server: Server,
+    pub(crate) store: Option<Store>,
     pub(crate) leaders: Vec<Leader>,
     /// Writes that nobody waits for any more, and that may still land.
     pub(crate) strays: Vec<Sent>,
@@ -40,10 +42,11 @@ impl World {
     /// An empty cluster with one leader. With `only`, other guarantees may break unnoticed.
     pub fn new(only: Option<Guarantee>) -> World {
         let server = Server::default();
-        let (leaders, judge) = (vec![Leader::new(1, &server)], Judge::new(only));
+        let (leaders, judge) = (vec![Leader::new(1, &server, false)], Judge::new(only));
         World {
             now: DAWN,
             server,
+            store: None,
             leaders,
             strays: Vec::new(),
             plugins: Plugins::Calm,
@@ -118,12 +121,19 @@ impl World {
                 return self.answer(*seat, index, story).map(|()| true);
             }
             Move::Kill(seat) if *seat < self.leaders.len() => {
-                self.strays
-                    .extend(self.leaders.remove(*seat).unserved().filter(|sent| sent.is_write()).cloned());
+                let leader = self.leaders.remove(*seat);
+                self.strays.extend(leader.unserved().filter(|sent| sent.is_write()).cloned());
+                if let Some(store) = &mut self.store {
+                    let unserved = leader.trips.into_iter().filter(|(_, reply)| reply.is_none());
+                    store
+                        .strays
+                        .extend(unserved.map(|trip| trip.0).filter(|it| *it != session::Request::Audit));
+                }
                 return if self.leaders.is_empty() { self.start_leader(story) } else { Ok(true) };
             }
             Move::Overlap if self.leaders.len() == 1 => return self.start_leader(story),
             Move::Kill(_) | Move::Overlap => return Ok(false),
+            Move::Store(next) => return self.move_store(next, story),
             Move::SwapPolicy(plugins) => {
                 self.plugins = *plugins;
                 return self
@@ -165,11 +175,15 @@ impl World {
         Err(Violation::new(Guarantee::G8, "the leader never comes to rest, though no time passes"))
     }
 
-    /// An answer to a question, or else an event of a watch that does not lag.
+    /// An answer to a question, or else a step of the store or an event of a watch, unless they lag.
     pub(crate) fn prompt_move(&self, seat: Seat, lagging: Kinds) -> Option<Move> {
         let leader = &self.leaders[seat];
         let answer = leader.questions.first().map(|(ticket, _)| Move::Answer(seat, ticket.actor.clone()));
-        answer.or_else(|| Some(Move::Deliver(seat, leader.behind().find(|kind| !lagging.has(*kind))?)))
+        let trip = leader.trips.first().filter(|_| !lagging.has_store());
+        let trip = trip.map(|(request, _)| Move::Store(StoreMove::Advance(seat, store::name(request))));
+        answer
+            .or(trip)
+            .or_else(|| Some(Move::Deliver(seat, leader.behind().find(|kind| !lagging.has(*kind))?)))
     }
 
     fn find(&self, seat: Seat, which: &Which, served: bool) -> Option<usize> {
@@ -230,13 +244,18 @@ impl World {
                     .push_back(Event::Watched(change.place.clone(), sighting.clone()));
             }
         }
-        let scene = Scene { server: &self.server, leaders: &self.leaders, strays: &self.strays };
+        let scene = Scene {
+            server: &self.server,
+            leaders: &self.leaders,
+            strays: &self.strays,
+            store: self.store.as_ref(),
+        };
         self.judge.changed(&scene, change, by)
     }
 
-    fn start_leader(&mut self, story: &mut Story) -> Made {
+    pub(crate) fn start_leader(&mut self, story: &mut Story) -> Made {
         self.terms += 1;
-        self.leaders.push(Leader::new(self.terms, &self.server));
+        self.leaders.push(Leader::new(self.terms, &self.server, self.store.is_some()));
         let policies = Event::PoliciesChanged { snapshot_scopes: self.plugins.snapshot_scopes() };
         self.tell(self.leaders.len() - 1, policies, story).map(|()| true)
     }
@@ -246,7 +265,7 @@ impl World {
     }
 
     /// The one place where the core runs.
-    fn tell(&mut self, seat: Seat, event: Event, story: &mut Story) -> Result<(), Violation> {
+    pub(crate) fn tell(&mut self, seat: Seat, event: Event, story: &mut Story) -> Result<(), Violation> {
         self.judge.heard(self.leaders[seat].term, &event);
         let core = &mut self.leaders[seat].core;
         let requests = core.handle(event, self.now);
@@ -264,9 +283,18 @@ impl World {
                     let sent = self.leaders[seat].send(call);
                     story.writes += usize::from(sent.is_write());
                     self.judge.sent(
-                        &Scene { server: &self.server, leaders: &self.leaders, strays: &self.strays },
+                        &Scene {
+                            server: &self.server,
+                            leaders: &self.leaders,
+                            strays: &self.strays,
+                            store: self.store.as_ref(),
+                        },
                         &sent,
                     )?;
+                }
+                Request::Store(request) => {
+                    story.writes += usize::from(request != session::Request::Audit);
+                    self.leaders[seat].trips.push((request, None));
                 }
                 Request::Ask(ticket, question) => self.leaders[seat].questions.push((ticket, question)),
                 Request::Report(Report::Notice(notice)) => {

@@ -3,6 +3,7 @@
 use berm_core::api::{Call, Outcome};
 use berm_core::hook::{Answer, Failure, Hook, Ruling};
 use berm_core::report::Report;
+use berm_core::session;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -25,6 +26,9 @@ pub struct Metrics {
     verdicts: Family<Labels, Counter>,
     policy_failures: Family<Labels, Counter>,
     vetoes: Family<Labels, Counter>,
+    store_requests: Family<Labels, Counter>,
+    /// A family without labels, so that it is absent where there is no store.
+    store_up: Family<Labels, Gauge>,
 }
 
 impl Metrics {
@@ -43,6 +47,8 @@ impl Metrics {
             verdicts: counters("berm_policy_verdicts", "Verdicts that policies gave"),
             policy_failures: counters("berm_policy_failures", "Calls to a policy that failed"),
             vetoes: counters("berm_policy_vetoes", "Verdicts that a guard limited"),
+            store_requests: counters("berm_session_store_requests", "Requests to the session store"),
+            store_up: Family::default(),
             claim_latency: Family::new_with_constructor(|| Histogram::new(LATENCY_BUCKETS_MS.map(f64::from))),
             open_requests: Gauge::default(),
         };
@@ -56,7 +62,24 @@ impl Metrics {
             "Requests that are queued or unanswered",
             metrics.open_requests.clone(),
         );
+        registry.register(
+            "berm_session_store_up",
+            "Whether the last request to the session store succeeded",
+            metrics.store_up.clone(),
+        );
         metrics
+    }
+
+    /// Returns whether the request before this one succeeded.
+    pub(super) fn stored(&self, request: &session::Request, reply: &session::Reply) -> bool {
+        let verb = match request {
+            session::Request::Write { record: Some(_), .. } => "write",
+            session::Request::Write { record: None, .. } => "remove",
+            session::Request::Audit => "audit",
+        };
+        let is_up = !matches!(reply, session::Reply::Failed(_));
+        count(&self.store_requests, [("verb", verb), ("outcome", if is_up { "done" } else { "failed" })]);
+        self.store_up.get_or_create(&Labels::new()).set(is_up.into()) == 1
     }
 
     pub(super) fn replied(&self, call: &Call, outcome: &Outcome) {

@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use berm_core::api::{Call, Outcome};
 use berm_core::hook::{Answer, Ruling};
 use berm_core::report::Report;
-use berm_core::{Config, Controller, Event, Request, Ticket, Time};
+use berm_core::{Config, Controller, Event, Request, Ticket, Time, session};
 use berm_policy::Host;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -21,6 +21,8 @@ use tokio_util::sync::CancellationToken;
 
 pub use metrics::Metrics;
 use notices::Notices;
+
+use crate::SessionStore;
 
 /// How many events wait before the watches are slowed, and so the most that share one round of plans.
 const INBOX: usize = 1024;
@@ -32,6 +34,7 @@ pub struct ControlLoop {
     pub namespace: Option<String>,
     pub config: Config,
     pub host: Host,
+    pub sessions: Option<SessionStore>,
     pub metrics: Metrics,
     /// Turns true once every kind is listed.
     pub working: tokio::sync::watch::Sender<bool>,
@@ -41,13 +44,13 @@ impl ControlLoop {
     /// After `stop` it sends nothing new, and returns once all that it sent is answered. Dropping the
     /// future abandons those requests.
     pub async fn run(self, stop: CancellationToken) -> Result<()> {
-        let mut core = Controller::new(self.config.clone());
+        let mut core = Controller::new(Config { sessions: self.sessions.is_some(), ..self.config.clone() });
         let (to_inbox, mut inbox) = mpsc::channel(INBOX);
         let (to_answers, mut answers) = mpsc::unbounded_channel();
         let follow =
             |kind| watch::follow(self.client.clone(), kind, self.namespace.clone(), to_inbox.clone());
         let mut watches: JoinSet<()> = core.kinds().map(follow).collect();
-        let mut calls = JoinSet::new();
+        let (mut calls, mut stores) = (JoinSet::new(), JoinSet::new());
         let notices = Notices::start(self.client.clone());
         let mut scopes = self.host.snapshot_scopes();
         scopes.mark_changed();
@@ -64,12 +67,16 @@ impl ControlLoop {
                 }
                 Some(ended) = watches.join_next() => return ended.context("a watch has stopped"),
                 Some(reply) = calls.join_next() => events.push(self.replied(reply?)),
+                Some(reply) = stores.join_next() => events.push(self.stored(reply?)),
                 Some(answer) = answers.recv() => events.push(self.answered(answer)),
                 Some(event) = inbox.recv() => events.push(event),
                 () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => events.push(Event::Tick),
             }
             while let Some(reply) = calls.try_join_next() {
                 events.push(self.replied(reply?));
+            }
+            while let Some(reply) = stores.try_join_next() {
+                events.push(self.stored(reply?));
             }
             events.extend(std::iter::from_fn(|| answers.try_recv().ok()).map(|answer| self.answered(answer)));
             events.extend(std::iter::from_fn(|| inbox.try_recv().ok()).take(INBOX));
@@ -81,6 +88,10 @@ impl ControlLoop {
                         let answers = to_answers.clone();
                         self.host.ask(*question, move |answer| drop(answers.send((ticket, answer))));
                     }
+                    Request::Store(request) => {
+                        let store = self.sessions.clone().context("there is no session store")?;
+                        stores.spawn(store.send(request, self.namespace.clone()));
+                    }
                     Request::Report(Report::Notice(notice)) => notices.send(notice),
                     Request::Report(report) => self.metrics.reported(&report),
                 }
@@ -91,6 +102,7 @@ impl ControlLoop {
             }
         }
         calls.join_all().await;
+        stores.join_all().await;
         notices.finish().await;
         Ok(())
     }
@@ -106,6 +118,20 @@ impl ControlLoop {
             other => tracing::debug!(?step, outcome = other.name(), "Sent {verb} {target}"),
         }
         Event::Replied(call, outcome)
+    }
+
+    fn stored(&self, (request, reply): (session::Request, session::Reply)) -> Event {
+        // An outage fails every write, and the log needs it only once for each audit.
+        let was_up = self.metrics.stored(&request, &reply);
+        match &reply {
+            session::Reply::Failed(error) if was_up || request == session::Request::Audit => {
+                tracing::warn!(%error, "The session store fails");
+            }
+            session::Reply::Failed(_) => {}
+            _ if was_up => {}
+            _ => tracing::info!("The session store answers"),
+        }
+        Event::Stored(request, reply)
     }
 
     fn answered(&self, (ticket, answer): (Ticket, Answer)) -> Event {

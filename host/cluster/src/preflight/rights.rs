@@ -47,6 +47,7 @@ impl Reach {
         let status = |kind| Right { subresource: Some("status"), ..custom(&["patch"], kind) };
 
         let mut rights = vec![built_in(MANAGE, "", "pods", served), custom(MANAGE, SANDBOX), status(SANDBOX)];
+        rights.push(Right { subresource: Some("resize"), ..built_in(&["patch"], "", "pods", served) });
         if self.extensions {
             rights.extend([custom(ANNOTATE, TEMPLATE), custom(ANNOTATE, POOL), status(POOL)]);
             rights.extend([custom(&["get", "list", "watch"], CLAIM), status(CLAIM)]);

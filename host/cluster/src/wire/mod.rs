@@ -29,7 +29,7 @@ pub(crate) fn time(timestamp: Timestamp) -> Time {
     Time(timestamp.as_millisecond().try_into().unwrap_or(0))
 }
 
-fn timestamp(time: Time) -> Timestamp {
+pub(crate) fn timestamp(time: Time) -> Timestamp {
     i64::try_from(time.0)
         .ok()
         .and_then(|millis| Timestamp::from_millisecond(millis).ok())

@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result};
 use berm_core::Time;
-use berm_core::api::{Call, Changes, Draft, DraftSpec, Edit, Status, Verb};
+use berm_core::api::{Call, Changes, Draft, DraftSpec, Edit, Resize, Status, Verb};
 use berm_core::report::Notice;
-use berm_core::view::{Kind, Owner, Ref};
+use berm_core::view::{Kind, Owner, Ref, Size};
 use berm_policy::one_line;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
 use serde_json::{Map, Value, json};
@@ -38,6 +38,12 @@ pub(crate) fn request(call: &Call) -> Result<Request> {
             name,
             &patching(),
             &Patch::Merge(status_patch(&only, status)),
+        ),
+        Verb::Resize(_, resize) => requests.patch_subresource(
+            "resize",
+            name,
+            &patching(),
+            &Patch::Strategic(resize_patch(&only, resize)),
         ),
         Verb::Delete(..) => requests.delete(name, &DeleteParams::background().preconditions(only)),
     }?)
@@ -118,6 +124,19 @@ fn status_patch(only: &Preconditions, status: &Status) -> Value {
         Status::Claim(status) => json!(ClaimStatus::from(status)),
     };
     object
+}
+
+/// A strategic patch merges containers by name, so what admission added stays.
+fn resize_patch(only: &Preconditions, Resize { containers, sidecars }: &Resize) -> Value {
+    let mut pod = json!({});
+    require(&mut pod, only);
+    for (field, Size(sizes)) in [("containers", containers), ("initContainers", sidecars)] {
+        if !sizes.is_empty() {
+            pod["spec"][field] =
+                sizes.iter().map(|(name, size)| json!({"name": name, "resources": size})).collect();
+        }
+    }
+    pod
 }
 
 fn require(object: &mut Value, only: &Preconditions) {

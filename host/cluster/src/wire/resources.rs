@@ -175,6 +175,14 @@ pub(super) fn pool(meta: Meta, spec: PoolSpec, status: PoolStatus) -> view::Pool
 #[serde(rename_all = "camelCase")]
 pub(super) struct ClaimSpec {
     warm_pool_ref: Reference,
+    #[serde(default)]
+    lifecycle: Lifecycle,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Lifecycle {
+    shutdown_time: Option<jiff::Timestamp>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -208,7 +216,8 @@ pub(super) fn claim(meta: Meta, spec: ClaimSpec, status: ClaimStatus) -> view::C
     let Bound { name, pod_ips, service_fqdn } = status.sandbox;
     let (conditions, sandbox) = (conditions::read(status.conditions), name.filter(|name| !name.is_empty()));
     let status = view::ClaimStatus { conditions, sandbox, pod_ips, service_fqdn };
-    view::Claim { meta, pool: super::plain(&spec.warm_pool_ref.name), status }
+    let shutdown_time = spec.lifecycle.shutdown_time.map(super::time);
+    view::Claim { meta, pool: super::plain(&spec.warm_pool_ref.name), shutdown_time, status }
 }
 
 fn null_if_empty<S: Serializer>(items: &[Text], serializer: S) -> Result<S::Ok, S::Error> {

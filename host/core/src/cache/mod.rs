@@ -24,6 +24,14 @@ impl Cache {
         self.store(place.kind).get(&place.key)
     }
 
+    pub(crate) fn all(&self, kind: Kind) -> impl Iterator<Item = &Object> {
+        self.store(kind).all()
+    }
+
+    pub(crate) fn has_watched(&self, kind: Kind, up_to: Version) -> bool {
+        self.store(kind).has_watched(up_to)
+    }
+
     /// The controller of `child`, if it is a `T` and still the same one.
     pub(crate) fn controller<T: View>(&self, child: &Meta) -> Option<&Arc<T>> {
         let owner = child.controller_of(T::KIND)?;

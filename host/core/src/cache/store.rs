@@ -41,6 +41,14 @@ impl Store {
         self.entries.get(key)?.object.as_ref()
     }
 
+    pub fn has_watched(&self, up_to: Version) -> bool {
+        self.watched >= Some(up_to)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Object> {
+        self.entries.values().filter_map(|entry| entry.object.as_ref())
+    }
+
     pub fn children(&self, parent: Key) -> impl Iterator<Item = &Object> {
         let names = self.children.get(&parent).into_iter().flatten();
         names.filter_map(move |name| self.get(&parent.sibling(name)))
@@ -65,7 +73,7 @@ impl Store {
 
     pub fn merge_reply(&mut self, key: Key, sighting: Sighting) -> Option<Change> {
         // The watch has told all there is to know up to here, deletions included.
-        let overtaken = self.watched >= Some(sighting.as_of);
+        let overtaken = self.has_watched(sighting.as_of);
         if overtaken && sighting.object.as_ref().or(self.get(&key)).is_none_or(is_watched) {
             return None;
         }

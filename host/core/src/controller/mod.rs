@@ -1,6 +1,7 @@
 //! The core's one entry: events in, requests out.
 
 mod replies;
+mod sessions;
 mod wake;
 
 use std::collections::BTreeMap;
@@ -13,7 +14,7 @@ use crate::memory::Memory;
 use crate::plan::{self, Desk};
 use crate::report::Report;
 use crate::view::{Kind, Object, Ref, Version};
-use crate::{Config, Steps, Ticket, Time};
+use crate::{Config, Steps, Ticket, Time, session};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Event {
@@ -27,6 +28,8 @@ pub enum Event {
     Replied(Arc<Call>, Outcome),
     /// Every [`Request::Ask`] must get exactly one.
     Answered(Ticket, Answer),
+    /// Every [`Request::Store`] must get exactly one.
+    Stored(session::Request, session::Reply),
     /// Some policy changed. The scopes are those of the snapshot policies other than the default.
     PoliciesChanged { snapshot_scopes: Vec<Scope> },
     /// Nothing but time has passed: see [`Controller::next_wake`].
@@ -37,6 +40,7 @@ pub enum Event {
 pub enum Request {
     Call(Arc<Call>),
     Ask(Ticket, Box<Question>),
+    Store(session::Request),
     Report(Report),
 }
 
@@ -71,14 +75,16 @@ impl Controller {
             self.plan(actor, now);
         }
         let mut requests: Vec<_> = self.desk.ledger.dispatch(now).into_iter().map(Request::Call).collect();
+        requests.extend(self.desk.sessions.dispatch(now).into_iter().map(Request::Store));
         requests.extend(self.desk.outbox.drain(self.desk.ledger.is_calm(), now));
         requests
     }
 
     /// When to send [`Event::Tick`], if no other event comes first.
     pub fn next_wake(&self) -> Option<Time> {
-        let Desk { agenda, ledger, outbox, .. } = &self.desk;
-        [agenda.next_wake(), ledger.next_wake(), outbox.next_wake()].into_iter().flatten().min()
+        let Desk { agenda, ledger, outbox, sessions, .. } = &self.desk;
+        let audit = sessions.next_wake().filter(|_| self.has_listed());
+        [agenda.next_wake(), ledger.next_wake(), outbox.next_wake(), audit].into_iter().flatten().min()
     }
 
     /// The kinds that must be listed and watched.
@@ -127,7 +133,15 @@ impl Controller {
                 for (actor, _) in self.memories.iter().filter(|(_, memory)| !memory.inquiries.is_empty()) {
                     self.desk.agenda.wake(actor.clone());
                 }
+                // The scopes decide whether a claim may take a member.
+                let is_unbound =
+                    |it: &&Object| matches!(it, Object::Claim(claim) if claim.status.sandbox.is_none());
+                self.cache
+                    .all(Kind::Claim)
+                    .filter(is_unbound)
+                    .for_each(|claim| self.desk.agenda.wake(claim.to_ref()));
             }
+            Event::Stored(request, reply) => self.stored(request, reply, now),
             Event::Tick => {}
         }
     }

@@ -2,6 +2,7 @@
 
 use super::Controller;
 use crate::cache::Change;
+use crate::keys::annotation;
 use crate::memory::Setbacks;
 use crate::view::{Claim, Key, Kind, Meta, Object, Ref, Sandbox, View};
 
@@ -21,6 +22,17 @@ impl Controller {
         }
 
         let mut woken = self.dependants(object, spec_changed);
+        if let Some(Object::Claim(claim)) = &old {
+            self.sweep(&claim.meta.uid);
+        }
+        let resizes = |object: &Option<Object>| {
+            object.as_ref().is_some_and(|it| it.meta().annotation(annotation::RESIZE).is_some())
+        };
+        if place.kind == Kind::Template && resizes(&new) {
+            let is_made_from_it =
+                |it: &&Object| it.meta().annotation(annotation::TEMPLATE_REF) == Some(&place.key.name);
+            woken.extend(self.cache.all(Kind::Sandbox).filter(is_made_from_it).map(Object::to_ref));
+        }
         if let Some(Object::Sandbox(old)) = &old {
             woken.extend(self.controller_of(&old.meta));
         }

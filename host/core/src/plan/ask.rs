@@ -58,6 +58,7 @@ impl Cx<'_> {
             Guard::DestructiveRate => Step::PostponeVerdict,
             Guard::LossOfReadiness => Step::EndDeferral,
             Guard::PoolSize => Step::ClampTarget,
+            Guard::HandedOut => Step::VetoRollBack,
         });
         if self.last_reply(hook).is_none_or(|reply| std::mem::replace(&mut reply.vetoed, true)) {
             return;

@@ -14,6 +14,10 @@ pub(super) const TERMINATING: &str = "Terminating";
 pub(super) const QUOTA_EXCEEDED: &str = "QuotaExceeded";
 pub(super) const CREATE_REFUSED: &str = "CreateRefused";
 pub(super) const SNAPSHOT_REJECTED: &str = "SnapshotRejected";
+pub(super) const STORE_UNAVAILABLE: &str = "StoreUnavailable";
+pub(super) const RESIZING: &str = "Resizing";
+pub(super) const RESIZE_ERROR: &str = "ResizeError";
+pub(super) const RESIZE_REFUSED: &str = "ResizeRefused";
 const IMAGE_PULL_BACK_OFF: &str = "ImagePullBackOff";
 const CRASH_LOOP_BACK_OFF: &str = "CrashLoopBackOff";
 

@@ -7,6 +7,7 @@ use crate::hook::Scope;
 use crate::lanes::Lane;
 use crate::ledger::Ledger;
 use crate::outbox::Outbox;
+use crate::session::Book;
 use crate::view::Ref;
 use crate::{Config, Step, Steps, Time};
 
@@ -15,6 +16,7 @@ pub(crate) struct Desk {
     pub ledger: Ledger,
     pub agenda: Agenda,
     pub outbox: Outbox,
+    pub sessions: Book,
     pub allowances: Allowances,
     pub snapshot_scopes: Vec<Scope>,
     /// Counts policy changes, so that no answer outlives the policy that gave it.
@@ -28,6 +30,7 @@ impl Desk {
             ledger: Ledger::default(),
             agenda: Agenda::default(),
             outbox: Outbox::default(),
+            sessions: Book::new(config.sessions && config.extensions),
             allowances: Allowances::new(config.destructive_verdict_rate),
             snapshot_scopes: Vec::new(),
             policy_epoch: 0,

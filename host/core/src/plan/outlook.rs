@@ -56,12 +56,12 @@ impl Outlook {
         self.set(type_::READY, true, reason::DEPENDENCIES_READY, "The pod is ready");
         self.unfinished();
         self.record(None);
-        self.conditions.remove(type_::ROLLED_BACK);
+        self.lift_roll_back();
     }
 
     pub fn not_ready(&mut self, reason: &str, message: impl Into<Text>) {
         self.set(type_::READY, false, reason, message);
-        self.conditions.remove(type_::ROLLED_BACK);
+        self.lift_roll_back();
     }
 
     /// Not ready, for the cause in `record`. A finished pod's reason also sets Finished.
@@ -75,17 +75,27 @@ impl Outlook {
         }
     }
 
-    pub fn rolled_back(&mut self, record: &Progress, policy: &str, why: &str) {
-        let message = format_smolstr!("Rolled back by the policy {policy}: {why}. {}", record.message);
+    pub fn rolled_back(&mut self, record: &Progress, message: Text) {
         self.set(type_::READY, false, reason::POD_FAILED, message.clone());
         self.set(type_::ROLLED_BACK, true, record.operation.reason(), message.clone());
         self.record(Some(record));
         // Finished starts a claim's TTL, which must never reach data that was handed out (G7).
-        if record.operation == Operation::Provision {
+        if record.operation.precedes_hand_out() {
             self.set(type_::FINISHED, true, reason::POD_FAILED, message);
         } else {
             self.unfinished();
         }
+    }
+
+    pub fn resize_rolled_back(&mut self, message: Option<&Text>) {
+        match message {
+            Some(message) => self.set(type_::ROLLED_BACK, true, reason::RESIZE, message.clone()),
+            None => self.remove(type_::ROLLED_BACK),
+        }
+    }
+
+    pub fn remove(&mut self, type_: &str) {
+        self.conditions.remove(type_);
     }
 
     pub fn record(&mut self, record: Option<&Progress>) {
@@ -119,6 +129,12 @@ impl Outlook {
             own.for_each(|condition| condition.observed_generation = self.generation);
         }
         self.conditions
+    }
+
+    fn lift_roll_back(&mut self) {
+        if !self.conditions.is_resize_rolled_back() {
+            self.remove(type_::ROLLED_BACK);
+        }
     }
 
     fn unfinished(&mut self) {

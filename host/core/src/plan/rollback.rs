@@ -8,8 +8,8 @@ use super::cause::{Cause, STARTING};
 use super::{Cx, Plan, Waiting};
 use crate::hook::rollback::{Action, Input};
 use crate::hook::{self, Hook, Ruling, Subject};
-use crate::progress::Progress;
-use crate::report::Report;
+use crate::progress::{Operation, Progress};
+use crate::report::{Guard, Report};
 use crate::view::{FailedPodPolicy, Pod, View, reason};
 use crate::{Text, Time, guard};
 
@@ -80,6 +80,14 @@ pub(super) fn decide(
     let by = Grounds { policy: policy.clone(), reason };
     let decision = match action {
         Action::Wait(_) => return Ok(Decision::Wait),
+        Action::RollBack if record.operation == Operation::Publish && case.handed_out => {
+            cx.veto(Hook::Rollback, &policy, Guard::HandedOut);
+            return Ok(Decision::Wait);
+        }
+        // Sending a request again destroys nothing.
+        Action::Retry(after) if matches!(record.operation, Operation::Publish | Operation::Resize) => {
+            return Ok(Decision::Retry { at: cx.now + guard::retry_delay(after), by });
+        }
         Action::Retry(after) => Decision::Retry { at: cx.now + guard::retry_delay(after), by },
         Action::RollBack => Decision::RollBack { by },
     };
@@ -96,6 +104,11 @@ impl Grounds {
             format_smolstr!("Retrying by the policy {}: {}. {}", self.policy, self.reason, failed.message);
         let attempt = failed.attempt.saturating_add(1);
         Progress { attempt, since: at, ..failed.clone() }.because(&Cause::new(STARTING, message))
+    }
+
+    /// The message of the condition `RolledBack`.
+    pub fn explain_roll_back(&self, failed: &Progress) -> Text {
+        format_smolstr!("Rolled back by the policy {}: {}. {}", self.policy, self.reason, failed.message)
     }
 
     pub fn retrying(&self, regarding: &impl View, failed: &Progress) -> Report {

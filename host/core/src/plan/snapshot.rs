@@ -2,15 +2,18 @@
 
 use smol_str::format_smolstr;
 
-use super::cause::{Cause, NOT_READY, SNAPSHOT_REJECTED, STARTING};
+use super::cause::{Cause, NOT_READY, RESIZING, SNAPSHOT_REJECTED, STARTING};
 use super::{Cx, Plan};
 use crate::guard::LONGEST_FALSE_READINESS;
 use crate::hook::snapshot::{self, Action};
 use crate::hook::{self, Failure, Hook, Ruling, Subject};
 use crate::progress::Operation;
 use crate::report::Guard;
-use crate::view::{Pod, Truth, type_};
+use crate::view::{Conditions, Pod, Truth, type_};
 use crate::{Step, Text, Time};
+
+const READY_STATE: &str = "ready";
+const NOT_READY_STATE: &str = "not-ready";
 
 /// What keeps a healthy pod from counting as ready, if anything does.
 pub(super) fn objection(
@@ -20,22 +23,41 @@ pub(super) fn objection(
     pod: &Pod,
 ) -> Plan<Option<Cause>> {
     let waiting = if operation == Operation::Run { NOT_READY } else { STARTING };
-    let (name, message) = match ask(cx, subject, Some(operation), pod)? {
+    Ok(object(ask(cx, subject, [NOT_READY_STATE, READY_STATE], Some(operation), pod)?, waiting, "readiness"))
+}
+
+/// What keeps a resize that is in effect from counting as complete, if anything does.
+pub(super) fn objection_to_resize(
+    cx: &mut Cx,
+    stored: &Conditions,
+    subject: &Subject,
+    pod: &Pod,
+) -> Plan<Option<Cause>> {
+    // The hook takes one question at a time, and readiness comes first.
+    if !(stored.is_ready() && pod.is_healthy()) {
+        return Ok(Some(Cause::new(RESIZING, "The resize ends once the Sandbox is ready")));
+    }
+    let ruling = ask(cx, subject, [READY_STATE, "resized"], Some(Operation::Resize), pod)?;
+    Ok(object(ruling, RESIZING, "the end of the resize"))
+}
+
+fn object(ruling: Ruling, waiting: &str, what: &str) -> Option<Cause> {
+    let (name, message) = match ruling {
         Ruling::Verdict { policy, action: hook::Action::Snapshot(Action::Defer(_)), reason } => {
-            (waiting, format_smolstr!("The policy {policy} holds back readiness: {reason}"))
+            (waiting, format_smolstr!("The policy {policy} holds back {what}: {reason}"))
         }
         Ruling::Verdict { policy, action: hook::Action::Snapshot(Action::Reject), reason } => {
             (SNAPSHOT_REJECTED, format_smolstr!("The policy {policy} rejects the pod: {reason}"))
         }
         Ruling::Failed { policy, failure: Failure::Loading } => {
-            (waiting, format_smolstr!("Readiness waits for the policy {policy} to load"))
+            (waiting, format_smolstr!("The policy {policy} is loading, and {what} waits for it"))
         }
         Ruling::Failed { policy, failure: Failure::Error(error) } => {
-            (waiting, format_smolstr!("Readiness waits for the policy {policy}, which failed: {error}"))
+            (waiting, format_smolstr!("The policy {policy} failed, and {what} waits for it: {error}"))
         }
-        Ruling::Verdict { .. } | Ruling::NoOpinion => return Ok(None),
+        Ruling::Verdict { .. } | Ruling::NoOpinion => return None,
     };
-    Ok(Some(Cause::new(name, message)))
+    Some(Cause::new(name, message))
 }
 
 /// Whether a Sandbox stays Ready for now, though its pod is not healthy.
@@ -47,7 +69,7 @@ pub(super) fn defers_loss(cx: &mut Cx, subject: &Subject, pod: &Pod, pool_member
     let overdue = cx.is_due(deadline);
     let ruling = match overdue {
         true => cx.last_reply(Hook::Snapshot).map(|reply| reply.ruling.clone()),
-        false => Some(ask(cx, subject, None, pod)?),
+        false => Some(ask(cx, subject, [READY_STATE, NOT_READY_STATE], None, pod)?),
     };
     let Some(policy) = ruling.and_then(deferring_policy) else { return Ok(false) };
     if overdue || pool_member {
@@ -66,12 +88,17 @@ fn deferring_policy(ruling: Ruling) -> Option<Text> {
     }
 }
 
-fn ask(cx: &mut Cx, subject: &Subject, operation: Option<Operation>, pod: &Pod) -> Plan<Ruling> {
-    let state = |ready: bool| if ready { "ready" } else { "not-ready" }.into();
+fn ask(
+    cx: &mut Cx,
+    subject: &Subject,
+    [settled, proposed]: [&str; 2],
+    operation: Option<Operation>,
+    pod: &Pod,
+) -> Plan<Ruling> {
     cx.ask(Hook::Snapshot, subject, &(pod.meta.stamp(), operation), |cx| {
         hook::Input::Snapshot(snapshot::Input {
-            settled: state(!pod.is_healthy()),
-            proposed: state(pod.is_healthy()),
+            settled: settled.into(),
+            proposed: proposed.into(),
             operation: operation.map(Operation::name),
             pod: describe(pod, cx.now),
         })

@@ -8,6 +8,7 @@ pub mod type_ {
     pub const FINISHED: &str = "Finished";
     pub const PROGRESSING: &str = "Progressing";
     pub const ROLLED_BACK: &str = "RolledBack";
+    pub const RESIZING: &str = "Resizing";
 }
 
 /// The reasons that the API gives to conditions. Clients act on them.
@@ -30,6 +31,14 @@ pub mod reason {
     pub const WARM_POOL_NOT_FOUND: &str = "WarmPoolNotFound";
     pub const TEMPLATE_NOT_FOUND: &str = "TemplateNotFound";
     pub const SANDBOX_NOT_READY: &str = "SandboxNotReady";
+
+    pub const IN_PROGRESS: &str = "InProgress";
+    pub const DEFERRED: &str = "Deferred";
+    pub const INFEASIBLE: &str = "Infeasible";
+    pub const ERROR: &str = "Error";
+    pub const COMPLETED: &str = "Completed";
+    pub const ROLLED_BACK: &str = "RolledBack";
+    pub const RESIZE: &str = "Resize";
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -86,6 +95,15 @@ impl Conditions {
 
     pub fn is_ready(&self) -> bool {
         self.is_true(type_::READY)
+    }
+
+    /// Whether a roll-back has taken the pod away. That of a resize does not.
+    pub fn is_given_up(&self) -> bool {
+        self.is_true(type_::ROLLED_BACK) && !self.is_resize_rolled_back()
+    }
+
+    pub fn is_resize_rolled_back(&self) -> bool {
+        self.holding(type_::ROLLED_BACK).is_some_and(|condition| condition.reason == reason::RESIZE)
     }
 
     /// The reason of Ready, or nothing.

@@ -4,7 +4,9 @@ mod blueprint;
 mod condition;
 mod meta;
 mod pod;
+mod quantity;
 mod resources;
+mod size;
 
 use std::sync::Arc;
 
@@ -12,7 +14,9 @@ pub use blueprint::{Blueprint, FailedPodPolicy, Json, PodMetadata};
 pub use condition::{Condition, Conditions, Truth, reason, type_};
 pub use meta::{Key, Kind, Meta, Owner, Ref, Stamp, Uid, Version};
 pub use pod::{Container, ContainerState, Phase, Pod};
+pub use quantity::Quantity;
 pub use resources::{Claim, ClaimStatus, Pool, PoolStatus, Sandbox, SandboxStatus, Template};
+pub use size::{Amounts, Resources, Size};
 
 /// A view of any kind.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

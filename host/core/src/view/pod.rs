@@ -1,4 +1,4 @@
-use super::{Condition, Conditions, Meta, type_};
+use super::{Condition, Conditions, Meta, Size, type_};
 use crate::{Text, Time};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -13,6 +13,14 @@ pub struct Pod {
     pub conditions: Conditions,
     /// Init containers first.
     pub containers: Vec<Container>,
+    /// What its spec asks for.
+    pub size: Size,
+    /// What its node reports.
+    pub size_in_effect: Size,
+    /// The generation that its node has seen.
+    pub observed_generation: u64,
+    pub tcp_ports: Vec<u16>,
+    pub host_network: bool,
 }
 
 impl Pod {

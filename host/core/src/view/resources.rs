@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Blueprint, Conditions, Meta};
-use crate::Text;
+use crate::{Text, Time};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Sandbox {
@@ -52,6 +52,7 @@ pub struct PoolStatus {
 pub struct Claim {
     pub meta: Meta,
     pub pool: Text,
+    pub shutdown_time: Option<Time>,
     pub status: ClaimStatus,
 }
 

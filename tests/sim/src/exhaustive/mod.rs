@@ -10,6 +10,7 @@ use stateright::{Checker, HasDiscoveries, Model, Property};
 use crate::history::surviving;
 use crate::invariants::Violation;
 use crate::moves::Kinds;
+use crate::store::{self, StoreMove};
 use crate::story::Story;
 use crate::{Failure, History, Move, World};
 pub use worlds::worlds;
@@ -127,6 +128,9 @@ impl SmallWorld {
         for (seat, leader) in world.leaders.iter().enumerate() {
             let behind = leader.behind();
             faults.extend(behind.map(|kind| Move::Relist(seat, kind)));
+            faults.extend(
+                leader.trips.iter().map(|trip| Move::Store(StoreMove::TimeOut(seat, store::name(&trip.0)))),
+            );
             for flight in leader.flights.iter().filter(|flight| flight.sent.is_write()) {
                 let which = flight.sent.which();
                 match flight.outcome {
@@ -164,10 +168,17 @@ impl Model for SmallWorld {
             choices
                 .extend(behind.map(|kind| Move::Deliver(seat, kind)).chain(requests).map(Choice::Ordinary));
         }
+        for (seat, leader) in world.leaders.iter().enumerate() {
+            let trips = leader.trips.iter().map(|trip| StoreMove::Advance(seat, store::name(&trip.0)));
+            choices.extend(trips.map(Move::Store).map(Choice::Ordinary));
+        }
         let wake = world.leaders.iter().filter_map(|leader| leader.core.next_wake()).min();
         let timer = wake.filter(|_| choices.is_empty() && state.timers > 0);
         choices.extend(timer.map(|at| Choice::Timer(Move::Wait(at.0.saturating_sub(world.now.0)))));
         choices.extend(world.strays.iter().map(|stray| Choice::Ordinary(Move::LandLate(stray.which()))));
+        let late =
+            world.store.iter().flat_map(|store| &store.strays).map(|it| StoreMove::LandLate(store::name(it)));
+        choices.extend(late.map(Move::Store).map(Choice::Ordinary));
         choices.extend(world.chores().filter(|_| self.chores).map(Choice::Ordinary));
         choices.extend(self.script.get(state.script_done).cloned().map(Choice::Scripted));
         if choices.is_empty() {

@@ -7,6 +7,7 @@ use crate::Move;
 use crate::moves::Kinds;
 use crate::node::Fate;
 use crate::plugins::Plugins;
+use crate::store::StoreMove;
 use crate::users::{Image, User, place};
 
 pub fn worlds() -> Vec<SmallWorld> {
@@ -25,6 +26,9 @@ pub fn worlds() -> Vec<SmallWorld> {
     let suspend_resume = [User::Suspend("s".into()), User::Resume("s".into())].map(Move::User);
     let recovers_under = |plugins| [Move::SwapPolicy(plugins), pod("a", Fate::Ready)];
     let two_leaders = |opening: &[Move]| after(opening, &[Move::Overlap, Move::Flow(1, Kinds::NONE)]);
+    let resize = |cpus| Move::User(User::Resize("s".into(), cpus));
+    let with_store = after(&[Move::Store(StoreMove::Configure)], &warm_pool);
+    let session = || Move::User(User::CreateSessionClaim("a".into()));
 
     vec![
         world("suspend-resume", &running, &suspend_resume).lagging(&[Sandbox, Pod]).chores(),
@@ -48,6 +52,20 @@ pub fn worlds() -> Vec<SmallWorld> {
             .lagging(&[Claim, Pod])
             .slow(&[Claim])
             .faults(0),
+        world("resize-and-revert", &running, &[resize(2), resize(1)]).lagging(&[Pod]).slow(&[Pod]).chores(),
+        world("session-ends", &with_store, &[session(), delete(Claim, "a")])
+            .lagging(&[Claim])
+            .slow(&[])
+            .slow_store()
+            .faults(2),
+        world(
+            "publish-fails",
+            &after(&with_store, &[Move::SwapPolicy(Plugins::RollBack)]),
+            &[session(), Move::Store(StoreMove::Flush)],
+        )
+        .slow(&[Claim])
+        .slow_store()
+        .faults(2),
     ]
 }
 
@@ -72,6 +90,10 @@ impl SmallWorld {
 
     fn slow(self, kinds: &[Kind]) -> SmallWorld {
         SmallWorld { slow: Kinds::of(kinds), ..self }
+    }
+
+    fn slow_store(self) -> SmallWorld {
+        SmallWorld { lagging: Kinds(self.lagging.0 | Kinds::STORE.0), ..self }
     }
 
     fn chores(self) -> SmallWorld {

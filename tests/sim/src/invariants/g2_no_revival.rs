@@ -66,7 +66,7 @@ impl Invariant for NoRevival {
         }
     }
 
-    fn at_rest(&mut self, server: &Server) -> Check {
+    fn at_rest(&mut self, Scene { server, .. }: &Scene) -> Check {
         for Sandbox { meta, suspended, status, .. } in server.all() {
             let is_stuck = !suspended && meta.flaw.is_none() && status.conditions.is_true(type_::SUSPENDED);
             ensure!(!is_stuck, "{} was resumed, and still says Suspended", meta.uid.0);
@@ -125,7 +125,7 @@ impl NoRevival {
             Some(pod) => match is.headline() {
                 reason::DEPENDENCIES_READY => pod.healthy,
                 reason::POD_SUCCEEDED => pod.phase == Phase::Succeeded,
-                reason::POD_FAILED if !is.is_true(type_::ROLLED_BACK) => pod.phase == Phase::Failed,
+                reason::POD_FAILED if !is.is_given_up() => pod.phase == Phase::Failed,
                 _ => !(reports_lapse && pod.healthy),
             },
         };

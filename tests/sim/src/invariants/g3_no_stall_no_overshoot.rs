@@ -95,7 +95,7 @@ impl Invariant for NoStallNoOvershoot {
         Ok(())
     }
 
-    fn at_rest(&mut self, server: &Server) -> Check {
+    fn at_rest(&mut self, Scene { server, .. }: &Scene) -> Check {
         for pool in server.all::<Pool>().filter(|pool| pool.meta.flaw.is_none()) {
             let members: Vec<&Sandbox> = server.sandboxes_of(&pool.meta).collect();
             let is_right =

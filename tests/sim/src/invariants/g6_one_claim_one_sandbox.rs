@@ -6,7 +6,7 @@ use berm_core::view::{Claim, Kind, Sandbox, Uid};
 
 use super::{Check, Invariant, Scene, ensure};
 use crate::leader::Sent;
-use crate::server::{Change, Server};
+use crate::server::Change;
 
 #[derive(Clone, Debug, Default, Hash)]
 pub struct OneClaimOneSandbox {
@@ -47,7 +47,7 @@ impl Invariant for OneClaimOneSandbox {
         Ok(())
     }
 
-    fn at_rest(&mut self, server: &Server) -> Check {
+    fn at_rest(&mut self, Scene { server, .. }: &Scene) -> Check {
         for claim in server.all::<Claim>().filter(|claim| claim.meta.flaw.is_none()) {
             let owned: Vec<_> =
                 server.sandboxes_of(&claim.meta).map(|sandbox| &sandbox.meta.key.name).collect();

@@ -1,9 +1,11 @@
 //! Where the world rests: each object is served, or says truly why not. `settle` checks the silence.
 
 use berm_core::keys::{annotation, label};
+use berm_core::progress::was_ever_ready;
 use berm_core::view::{Claim, Kind, Meta, Phase, Pod, Pool, Sandbox, Template, reason, type_};
 
-use super::{Check, Invariant, ensure};
+use super::g1_served_or_cleaned::wants_session;
+use super::{Check, Invariant, Scene, ensure};
 use crate::leader::MAX_POOL_SIZE;
 use crate::server::Server;
 use crate::users::Image;
@@ -12,9 +14,9 @@ use crate::users::Image;
 pub struct QuietAtRest;
 
 impl Invariant for QuietAtRest {
-    fn at_rest(&mut self, server: &Server) -> Check {
+    fn at_rest(&mut self, Scene { server, store, .. }: &Scene) -> Check {
         server.all().try_for_each(|sandbox| judge_sandbox(server, sandbox))?;
-        server.all().try_for_each(|claim| judge_claim(server, claim))?;
+        server.all().try_for_each(|claim| judge_claim(server, claim, store.is_some()))?;
         server.all().try_for_each(|pool| judge_pool(server, pool))
     }
 }
@@ -38,14 +40,14 @@ fn judge_sandbox(server: &Server, sandbox: &Sandbox) -> Check {
     let expected = match pod.map(|pod| pod.phase) {
         _ if meta.flaw.is_some() => reason::INVALID_CONFIGURATION,
         None if sandbox.suspended => reason::SANDBOX_SUSPENDED,
-        None if conditions.is_true(type_::ROLLED_BACK) => reason::POD_FAILED,
+        None if conditions.is_given_up() => reason::POD_FAILED,
         None if !Image::of(&sandbox.blueprint.pod_spec).is_valid() && occupant.is_none() => {
             reason::INVALID_CONFIGURATION
         }
         None if occupant.is_some() && conditions.headline() == reason::INVALID_CONFIGURATION => return Ok(()),
         None if occupant.is_some() => reason::RECONCILER_ERROR,
         None => return Err(format!("{} rests without a pod", meta.uid.0)),
-        Some(_) if sandbox.suspended || conditions.is_true(type_::ROLLED_BACK) => {
+        Some(_) if sandbox.suspended || conditions.is_given_up() => {
             return Err(format!("{} rests with a pod that it should not have", meta.uid.0));
         }
         Some(Phase::Failed) => reason::POD_FAILED,
@@ -76,17 +78,25 @@ fn judge_sandbox(server: &Server, sandbox: &Sandbox) -> Check {
     Ok(())
 }
 
-fn judge_claim(server: &Server, claim: &Claim) -> Check {
+fn judge_claim(server: &Server, claim: &Claim, has_store: bool) -> Check {
     let (meta, conditions) = (&claim.meta, &claim.status.conditions);
     let pool = server.get::<Pool>(&meta.key.sibling(&claim.pool));
     let template = pool.and_then(|pool| server.get::<Template>(&meta.key.sibling(&pool.template)));
+    let lacks_store = wants_session(claim) && !has_store && !was_ever_ready(conditions);
     let expected = match (server.sandboxes_of(meta).next(), pool, template) {
         _ if meta.flaw.is_some() => reason::INVALID_CONFIGURATION,
+        (sandbox, ..)
+            if lacks_store
+                && !conditions.is_given_up()
+                && sandbox.is_none_or(|it| it.status.conditions.is_ready()) =>
+        {
+            reason::INVALID_CONFIGURATION
+        }
         (Some(sandbox), ..) => {
             ensure!(claim.status.pod_ips == sandbox.status.pod_ips, "{} has the wrong address", meta.uid.0);
             sandbox.status.conditions.headline()
         }
-        _ if conditions.is_true(type_::ROLLED_BACK) => reason::POD_FAILED,
+        _ if conditions.is_given_up() => reason::POD_FAILED,
         _ if server.get::<Sandbox>(&meta.key).is_some() => reason::RECONCILER_ERROR,
         (_, None, _) => reason::WARM_POOL_NOT_FOUND,
         (_, Some(pool), None) if pool.meta.flaw.is_none() => reason::TEMPLATE_NOT_FOUND,

@@ -2,9 +2,11 @@
 //!
 //! To add one, implement [`Invariant`] in a file of its own, and give it a line in `guarantees!`.
 
+mod g1_served_or_cleaned;
 mod g2_no_revival;
 mod g3_no_stall_no_overshoot;
 mod g4_only_the_intended_object;
+mod g5_own_generation;
 mod g6_one_claim_one_sandbox;
 mod g7_data_stays;
 mod g8_quiet_at_rest;
@@ -13,9 +15,12 @@ use std::fmt;
 
 use berm_core::Event;
 use berm_core::hook::{Answer, Question};
+use berm_core::session::Record;
+use berm_core::view::Uid;
 
 use crate::leader::{Leader, Sent};
 use crate::server::{Change, Server};
+use crate::store::Store;
 
 /// The error says what went wrong, in a sentence.
 type Check = Result<(), String>;
@@ -24,6 +29,7 @@ pub(crate) struct Scene<'a> {
     pub server: &'a Server,
     pub leaders: &'a [Leader],
     pub strays: &'a [Sent],
+    pub store: Option<&'a Store>,
 }
 
 #[expect(unused_variables, reason = "the defaults ignore what an implementation would use")]
@@ -42,13 +48,18 @@ trait Invariant {
         Ok(())
     }
 
+    /// A write reached the session store, which now holds this.
+    fn stored(&mut self, id: &Uid, record: Option<&Record>) -> Check {
+        Ok(())
+    }
+
     /// Faults have stopped, no back-off is running, and all was done that takes no time.
     fn unhindered(&mut self, server: &Server) -> Check {
         Ok(())
     }
 
     /// Berm has fallen silent for good.
-    fn at_rest(&mut self, server: &Server) -> Check {
+    fn at_rest(&mut self, scene: &Scene) -> Check {
         Ok(())
     }
 }
@@ -83,9 +94,11 @@ macro_rules! guarantees {
 }
 
 guarantees! {
+    G1 "served or cleaned" g1_served_or_cleaned::ServedOrCleaned,
     G2 "no revival" g2_no_revival::NoRevival,
     G3 "no stall, no overshoot" g3_no_stall_no_overshoot::NoStallNoOvershoot,
     G4 "only the intended object" g4_only_the_intended_object::OnlyTheIntendedObject,
+    G5 "a resize ends with its own generation" g5_own_generation::OwnGeneration,
     G6 "one claim, one sandbox" g6_one_claim_one_sandbox::OneClaimOneSandbox,
     G7 "data stays" g7_data_stays::DataStays,
     G8 "quiet at rest" g8_quiet_at_rest::QuietAtRest,
@@ -112,12 +125,16 @@ impl Judge {
         self.check(|invariant| invariant.changed(scene, change, by))
     }
 
+    pub fn stored(&mut self, id: &Uid, record: Option<&Record>) -> Result<(), Violation> {
+        self.check(|invariant| invariant.stored(id, record))
+    }
+
     pub fn unhindered(&mut self, server: &Server) -> Result<(), Violation> {
         self.check(|invariant| invariant.unhindered(server))
     }
 
-    pub fn at_rest(&mut self, server: &Server) -> Result<(), Violation> {
-        self.check(|invariant| invariant.at_rest(server))
+    pub fn at_rest(&mut self, scene: &Scene) -> Result<(), Violation> {
+        self.check(|invariant| invariant.at_rest(scene))
     }
 
     fn check(&mut self, check: impl Fn(&mut dyn Invariant) -> Check) -> Result<(), Violation> {

@@ -6,7 +6,7 @@ use smol_str::format_smolstr;
 
 use super::candidates::{self, Choice};
 use super::status::Next;
-use super::{Order, follow, stuck};
+use super::{Order, follow, session, stuck};
 use crate::api::{Changes, Edit, Grounds, Verb};
 use crate::keys::{annotation, creator, label};
 use crate::plan::cause::{self, Cause};
@@ -30,6 +30,10 @@ pub(super) fn plan<'a>(cx: &mut Cx<'a>, order: &Order<'a>) -> Plan<Next<'a>> {
     }
     if order.record.as_ref().is_some_and(|record| !cx.is_due(record.since)) {
         return Ok(Next::unchanged());
+    }
+
+    if let Some(waiting) = session::gate(cx, order, None)? {
+        return Ok(waiting);
     }
 
     let namesake = cx.cache.get::<Sandbox>(&meta.key);

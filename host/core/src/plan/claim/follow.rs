@@ -3,7 +3,7 @@
 use smol_str::format_smolstr;
 
 use super::status::Next;
-use super::{Order, stuck};
+use super::{Order, session, stuck};
 use crate::keys::annotation;
 use crate::plan::cause::{self, Cause};
 use crate::plan::{Cx, Plan, snapshot, subject};
@@ -45,8 +45,8 @@ pub(super) fn plan<'a>(cx: &mut Cx<'a>, order: &Order<'a>, sandbox: &'a Sandbox)
     if order.discards(sandbox) || order.is_given_up() {
         return Ok(Next::unchanged());
     }
-    let mut outlook = order.outlook(cx);
     if sandbox.meta.terminating {
+        let mut outlook = order.outlook(cx);
         let cause = Cause::new(cause::TERMINATING, "The Sandbox is being deleted");
         outlook.waiting(reason::DEPENDENCIES_NOT_READY, &order.open_record(cx).because(&cause));
         return Ok(Next::new(Step::ClaimWaiting, outlook, Some(sandbox)));
@@ -60,14 +60,29 @@ pub(super) fn plan<'a>(cx: &mut Cx<'a>, order: &Order<'a>, sandbox: &'a Sandbox)
     // Once both are Ready, it is for the Sandbox's snapshot policy to say when that ends.
     let stays_ready = order.stored().is_ready() && sandbox.status.conditions.is_ready();
     if stays_ready || (serving.is_some() && objection.is_none()) {
-        outlook.ready();
-        return Ok(Next::new(Step::ClaimReady, outlook, Some(sandbox)));
+        return ready(cx, order, sandbox, serving);
     }
     match objection {
         Some(cause) => stuck::plan(cx, order, Some(sandbox), reason::DEPENDENCIES_NOT_READY, &cause),
         None if order.is_handed_out() => Ok(mirror(cx, order, sandbox)),
         None => provisioning(cx, order, sandbox),
     }
+}
+
+fn ready<'a>(cx: &mut Cx, order: &Order, sandbox: &'a Sandbox, pod: Option<&Pod>) -> Plan<Next<'a>> {
+    if let Some(waiting) = session::gate(cx, order, pod.map(|pod| (sandbox, pod)))? {
+        return Ok(waiting);
+    }
+    let mut outlook = order.outlook(cx);
+    outlook.ready();
+    let Some(why) = session::obstacle(cx, order, cx.cache.pod_of(sandbox)) else {
+        return Ok(Next::new(Step::ClaimReady, outlook, Some(sandbox)));
+    };
+    // It was handed out before it asked for a session, or before the store was taken away.
+    outlook.set(type_::READY, true, reason::DEPENDENCIES_READY, why);
+    let next = Next::new(Step::ClaimReady, outlook, Some(sandbox));
+    let is_told = order.stored().get(type_::READY).is_some_and(|ready| ready.message == why);
+    Ok(if is_told { next } else { next.reporting(Report::warning(order.claim, "NoSession", why)) })
 }
 
 pub(super) fn has_snapshot_policy(cx: &Cx, order: &Order) -> bool {
@@ -101,6 +116,9 @@ fn mirror<'a>(cx: &Cx, order: &Order, sandbox: &'a Sandbox) -> Next<'a> {
         Some(_) => {
             for type_ in [type_::READY, type_::FINISHED, type_::ROLLED_BACK] {
                 outlook.mirror(theirs, type_);
+            }
+            if theirs.is_resize_rolled_back() {
+                outlook.remove(type_::ROLLED_BACK);
             }
             let record = Progress::read(theirs).map(|record| Progress {
                 operation: if record.operation == Operation::Provision {

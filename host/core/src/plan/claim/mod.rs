@@ -4,6 +4,7 @@ mod acquire;
 mod candidates;
 mod cleanup;
 mod follow;
+mod session;
 mod status;
 mod stuck;
 
@@ -14,7 +15,7 @@ use super::{Cx, Plan};
 use crate::digest::Digest;
 use crate::keys::annotation;
 use crate::progress::{Operation, Progress, was_ever_ready};
-use crate::view::{Claim, Conditions, Kind, Pool, Ref, Sandbox, Template, reason, type_};
+use crate::view::{Claim, Conditions, Kind, Pool, Ref, Sandbox, Template, reason};
 use crate::{Step, Text};
 use status::Next;
 
@@ -48,7 +49,8 @@ pub(super) fn plan<'a>(cx: &mut Cx<'a>, claim: &'a Claim) -> Plan {
         (None, None) => acquire::plan(cx, &order)?,
     };
     status::publish(cx, &order, next)?;
-    cleanup::delete_losers(cx, &order)
+    cleanup::delete_losers(cx, &order)?;
+    session::keep_in_step(cx, &order)
 }
 
 impl<'a> Order<'a> {
@@ -76,7 +78,7 @@ impl<'a> Order<'a> {
 
     /// A claim that was handed out may say `RolledBack` too, but only of its Sandbox's pod.
     fn is_given_up(&self) -> bool {
-        !self.is_handed_out() && self.stored().is_true(type_::ROLLED_BACK)
+        !self.is_handed_out() && self.stored().is_given_up()
     }
 
     fn discards(&self, sandbox: &Sandbox) -> bool {
@@ -88,7 +90,8 @@ impl<'a> Order<'a> {
     /// The stored operation, or the one that begins if the claim is not ready.
     fn open_record(&self, cx: &Cx) -> Progress {
         let since = if self.stored().0.is_empty() { cx.memory.first_seen } else { cx.now };
-        self.record.clone().unwrap_or_else(|| Progress::begin(self.fresh_operation(), since))
+        let open = self.record.clone().filter(|record| record.operation != Operation::Publish);
+        open.unwrap_or_else(|| Progress::begin(self.fresh_operation(), since))
     }
 
     fn fresh_operation(&self) -> Operation {

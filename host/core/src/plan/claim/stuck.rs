@@ -4,7 +4,7 @@ use super::status::Next;
 use super::{Order, follow};
 use crate::Step;
 use crate::plan::cause::Cause;
-use crate::plan::rollback::{self, Case, Decision};
+use crate::plan::rollback::{self, Case, Decision, Grounds};
 use crate::plan::{Cx, Plan, subject};
 use crate::progress::Progress;
 use crate::report::Launch;
@@ -56,7 +56,7 @@ pub(super) fn plan<'a>(
 
     let mut outlook = order.outlook(cx);
     let whole_sandbox = sandbox.map(|sandbox| sandbox.meta.uid.clone());
-    let (step, report) = match decision {
+    let next = match decision {
         Decision::Wait | Decision::Postponed => {
             let is_settled = is_due && matches!(decision, Decision::Wait);
             outlook.waiting(
@@ -72,21 +72,30 @@ pub(super) fn plan<'a>(
                 Some(Launch::Warm) | None => next.discarded_sandbox = whole_sandbox,
             }
             outlook.waiting(reason::DEPENDENCIES_NOT_READY, &next);
-            (Step::RetryClaim, by.retrying(order.claim, &record))
+            Next::new(Step::RetryClaim, outlook, sandbox).reporting(by.retrying(order.claim, &record))
         }
-        Decision::RollBack { by } => {
-            let record =
-                Progress { discarded_sandbox: whole_sandbox, inputs: Some(order.inputs()), ..record };
-            outlook.rolled_back(&record, &by.policy, &by.reason);
-            (Step::RollBackClaim, by.rolled_back(order.claim, &record))
-        }
+        Decision::RollBack { by } => roll_back(cx, order, sandbox, record, &by),
     };
     // The pod may have recovered since the cache last heard of it.
     cx.confirm(sandbox.map(|sandbox| order.place(Kind::Pod, &sandbox.meta.key.name)))?;
-    Ok(Next::new(step, outlook, sandbox).reporting(report))
+    Ok(next)
 }
 
-fn decide(
+pub(super) fn roll_back<'a>(
+    cx: &Cx,
+    order: &Order,
+    sandbox: Option<&'a Sandbox>,
+    failed: Progress,
+    by: &Grounds,
+) -> Next<'a> {
+    let discarded_sandbox = sandbox.map(|sandbox| sandbox.meta.uid.clone());
+    let record = Progress { discarded_sandbox, inputs: Some(order.inputs()), ..failed };
+    let mut outlook = order.outlook(cx);
+    outlook.rolled_back(&record, by.explain_roll_back(&record));
+    Next::new(Step::RollBackClaim, outlook, sandbox).reporting(by.rolled_back(order.claim, &record))
+}
+
+pub(super) fn decide(
     cx: &mut Cx,
     order: &Order,
     sandbox: Option<&Sandbox>,
@@ -97,7 +106,7 @@ fn decide(
     let blueprint = sandbox.map(|it| &it.blueprint).or(order.template.map(|it| &it.blueprint));
     let case = Case {
         subject: subject::of_claim(order.claim, template),
-        handed_out: false,
+        handed_out: order.is_handed_out(),
         pool_member: false,
         grace_period: order.pool.and_then(|pool| pool.grace_period).unwrap_or(cx.config.grace_period),
         failed_pod_policy: blueprint.map(|it| it.failed_pod_policy).unwrap_or_default(),

@@ -19,7 +19,7 @@ pub(super) fn plan<'a>(cx: &mut Cx, site: &Site<'a>) -> Plan<Option<Next<'a>>> {
         suspend(cx, site)?
     } else if was_suspended {
         restart(cx, site, Step::Resume, Operation::Resume)?
-    } else if stored.is_true(type_::ROLLED_BACK) {
+    } else if stored.is_given_up() {
         rolled_back(cx, site)?
     } else {
         return Ok(None);

@@ -3,8 +3,10 @@
 mod hold;
 mod labels;
 mod pod;
+mod resize;
 mod role;
 mod run;
+mod saved_size;
 mod status;
 
 use smol_str::format_smolstr;
@@ -15,7 +17,7 @@ use super::{Cx, Plan};
 use crate::Step;
 use crate::api::Verb;
 use crate::progress::{Operation, Progress, was_ever_ready};
-use crate::view::{Conditions, Kind, Pod, Ref, Sandbox, View, reason, type_};
+use crate::view::{Conditions, Kind, Pod, Ref, Sandbox, View, reason};
 use pod::Occupant;
 use role::Role;
 use status::Next;
@@ -50,14 +52,15 @@ pub(super) fn plan<'a>(cx: &mut Cx<'a>, sandbox: &'a Sandbox) -> Plan {
         None => run::plan(cx, &site)?,
     };
     status::publish(cx, &site, next)?;
-    labels::keep_in_step(cx, &site)
+    labels::keep_in_step(cx, &site)?;
+    resize::plan(cx, &site)
 }
 
 /// Whether the stored status gives up on this pool member as a whole.
 pub(super) fn is_condemned(member: &Sandbox) -> bool {
     let conditions = &member.status.conditions;
     let discarded = Progress::read(conditions).and_then(|record| record.discarded_sandbox);
-    conditions.is_true(type_::ROLLED_BACK) || discarded.as_ref() == Some(&member.meta.uid)
+    conditions.is_given_up() || discarded.as_ref() == Some(&member.meta.uid)
 }
 
 fn delete_member(cx: &mut Cx, site: &Site) -> Plan {

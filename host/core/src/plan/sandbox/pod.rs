@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use smol_str::format_smolstr;
 
-use super::{Site, labels};
+use super::{Site, labels, saved_size};
 use crate::Step;
 use crate::api::{Draft, DraftSpec, Edit, Refusal, Verb};
 use crate::cache::{Cache, is_watched};
@@ -68,11 +68,14 @@ pub(super) fn create(cx: &mut Cx, site: &Site, record: &Progress) -> Plan<Option
     if record.attempt > 1 {
         metadata.annotations.insert(annotation::ATTEMPT.into(), format_smolstr!("{}", record.attempt));
     }
+    let spec = &sandbox.blueprint.pod_spec;
     let draft = Draft {
         owner: sandbox.owner(),
         labels: metadata.labels,
         annotations: metadata.annotations,
-        spec: DraftSpec::Pod(sandbox.blueprint.pod_spec.clone()),
+        spec: DraftSpec::Pod(
+            saved_size::read(site).map_or_else(|| spec.clone(), |it| it.containers.applied_to(spec)),
+        ),
     };
     let write = Write::new(Step::CreatePod, site.pod_ref(), Verb::Create(draft));
     cx.write(write.urgent(!site.role.is_member()).reporting(creation_notice(site, record)))

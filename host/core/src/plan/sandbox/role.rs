@@ -7,7 +7,7 @@ use crate::hook::Subject;
 use crate::keys::annotation;
 use crate::plan::{Cx, subject};
 use crate::progress::{Progress, was_ever_ready};
-use crate::view::{Claim, Kind, Pool, Sandbox, type_};
+use crate::view::{Claim, Kind, Pool, Sandbox};
 
 #[derive(Clone, Copy)]
 pub(super) enum Role<'a> {
@@ -30,7 +30,7 @@ impl<'a> Role<'a> {
         let claim = cx.cache.controller::<Claim>(meta)?;
         let conditions = &claim.status.conditions;
         let unwanted = claim.status.sandbox.as_ref().is_some_and(|bound| *bound != meta.key.name)
-            || (!was_ever_ready(conditions) && conditions.is_true(type_::ROLLED_BACK))
+            || (!was_ever_ready(conditions) && conditions.is_given_up())
             || Progress::read(conditions)
                 .is_some_and(|record| record.discarded_sandbox.as_ref() == Some(&meta.uid));
         (!unwanted).then_some(Role::Claimed(claim))

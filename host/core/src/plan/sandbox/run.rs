@@ -185,7 +185,7 @@ fn wait_or_give_up<'a>(cx: &mut Cx, site: &Site<'a>, headline: &str, record: &Pr
         }
         Decision::RollBack { by } => {
             let record = Progress { inputs: Some(site.role.inputs(site.sandbox)), ..failed };
-            outlook.rolled_back(&record, &by.policy, &by.reason);
+            outlook.rolled_back(&record, by.explain_roll_back(&record));
             let report = member_failure(site, &record, &by.policy)
                 .unwrap_or_else(|| by.rolled_back(site.sandbox, &record));
             (Step::RollBackPod, Some(report))
@@ -201,15 +201,18 @@ fn decide(cx: &mut Cx, site: &Site, record: &Progress, headline: &str) -> Plan<D
     if site.role.waiting_claim().is_some() || !has_begun {
         return Ok(Decision::Wait);
     }
-    let case = Case {
+    rollback::decide(cx, &case(cx, site, &Cause::recorded(record)), record, site.pod(), headline)
+}
+
+pub(super) fn case<'a>(cx: &Cx, site: &Site, cause: &'a Cause) -> Case<'a> {
+    Case {
         subject: site.role.subject(site.sandbox),
         handed_out: site.is_handed_out(),
         pool_member: site.role.is_member(),
         grace_period: site.role.grace_period().unwrap_or(cx.config.grace_period),
         failed_pod_policy: site.sandbox.blueprint.failed_pod_policy,
-        cause: &Cause::recorded(record),
-    };
-    rollback::decide(cx, &case, record, site.pod(), headline)
+        cause,
+    }
 }
 
 fn member_failure(site: &Site, failed: &Progress, policy: &str) -> Option<Report> {

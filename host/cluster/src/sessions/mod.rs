@@ -1,0 +1,140 @@
+//! Carries the core's session requests to Valkey or Redis, once each.
+
+mod format;
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use berm_core::Digest;
+use berm_core::session::{Entry, Record, Reply, Request, Revision};
+use berm_core::view::{Key, Uid};
+use redis::aio::MultiplexedConnection;
+use redis::{AsyncConnectionConfig, Client, IntoConnectionInfo, Script};
+use tokio::sync::Mutex;
+
+use crate::wire::plain;
+
+const DEADLINE: Duration = Duration::from_secs(5);
+const RECORD_PREFIX: &str = "session:";
+/// The two of the API, then Berm's set of ids and its hash of entries.
+const INDEXES: [&str; 4] =
+    ["session:expiry", "session:last_activity", "berm:sessions", "berm:session-revisions"];
+
+static WRITE: LazyLock<Script> =
+    LazyLock::new(|| Script::new(concat!(include_str!("intact.lua"), include_str!("write.lua"))));
+static AUDIT: LazyLock<Script> =
+    LazyLock::new(|| Script::new(concat!(include_str!("intact.lua"), include_str!("audit.lua"))));
+
+#[derive(Clone)]
+pub struct SessionStore {
+    client: Client,
+    /// Dropped after any failure. The crate's own manager keeps one that is silent or was refused a login.
+    connection: Arc<Mutex<Option<MultiplexedConnection>>>,
+}
+
+impl SessionStore {
+    /// It does not connect yet. The error never quotes the URL, which may hold a password.
+    pub fn new(url: &str, password: Option<&str>) -> Result<SessionStore> {
+        let mut info = url.trim().into_connection_info().map_err(|error| {
+            anyhow!("expected redis://[USER@]HOST[:PORT][/DATABASE], or rediss:// for TLS ({error})")
+        })?;
+        if let Some(password) = password {
+            let settings = info.redis_settings().clone().set_password(password);
+            info = info.set_redis_settings(settings);
+        }
+        Ok(SessionStore { client: Client::open(info)?, connection: Arc::default() })
+    }
+
+    /// Host and port.
+    pub fn address(&self) -> String {
+        self.client.get_connection_info().addr().to_string()
+    }
+
+    /// With `namespace`, an audit leaves out the entries of all others: another Berm may serve those.
+    pub(crate) async fn send(self, request: Request, namespace: Option<String>) -> (Request, Reply) {
+        let attempt = async {
+            match &request {
+                Request::Write { id, claim, revision, record } => {
+                    self.write(id, claim, *revision, record.as_ref()).await.map(Reply::Written)
+                }
+                Request::Audit => self.audit(namespace.as_deref()).await.map(Reply::Audited),
+            }
+        };
+        let outcome = tokio::time::timeout(DEADLINE, attempt).await;
+        let reply = outcome.unwrap_or_else(|_| Err(anyhow!("no answer within {DEADLINE:?}"))).unwrap_or_else(
+            |error| {
+                // If the lock is held, a new connection is on its way already.
+                self.connection.try_lock().into_iter().for_each(|mut connection| *connection = None);
+                Reply::Failed(plain(&format!(
+                    "the store at {}: {}",
+                    self.address(),
+                    self.without_password(&error)
+                )))
+            },
+        );
+        (request, reply)
+    }
+
+    /// A server or proxy that does not know AUTH quotes its arguments back.
+    fn without_password(&self, error: &anyhow::Error) -> String {
+        match self.client.get_connection_info().redis_settings().password() {
+            Some(password) if !password.is_empty() => error.to_string().replace(password, "***"),
+            _ => error.to_string(),
+        }
+    }
+
+    async fn connect(&self) -> Result<MultiplexedConnection> {
+        let mut shared = self.connection.lock().await;
+        if let Some(connection) = &*shared {
+            return Ok(connection.clone());
+        }
+        let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        Ok(shared.insert(self.client.get_multiplexed_async_connection_with_config(&config).await?).clone())
+    }
+
+    async fn write(
+        &self,
+        id: &Uid,
+        claim: &Key,
+        at: Revision,
+        record: Option<&Record>,
+    ) -> Result<Option<Entry>> {
+        let mut script = WRITE.key(format!("{RECORD_PREFIX}{}", id.0));
+        script
+            .key(&INDEXES)
+            .arg(id.0.as_str())
+            .arg(format::revision(at))
+            .arg(format::entry(claim, at, record.map_or(Digest::EMPTY, Record::digest)))
+            .arg(&[claim.namespace.as_str(), claim.name.as_str()])
+            .arg(record.map(|record| format::record(id, claim, record).to_string()).unwrap_or_default())
+            .arg(record.map_or(0, |record| record.expires.whole_seconds()))
+            .arg(jiff::Timestamp::now().as_second());
+        let stored: Option<(String, bool)> = script.invoke_async(&mut self.connect().await?).await?;
+        let read = |(text, is_intact): (String, bool)| {
+            format::read_entry(&text, is_intact).context("its entry cannot be read")
+        };
+        stored.map(read).transpose()
+    }
+
+    async fn audit(&self, namespace: Option<&str>) -> Result<Vec<(Uid, Entry)>> {
+        let (mut connection, mut cursor, mut entries) = (self.connect().await?, 0, Vec::new());
+        loop {
+            let page: Vec<(String, String, bool)>;
+            (cursor, page) = AUDIT
+                .key(&INDEXES)
+                .arg::<u64>(cursor)
+                .arg(RECORD_PREFIX)
+                .invoke_async(&mut connection)
+                .await?;
+            let read = page.into_iter().filter_map(|(id, text, is_intact)| {
+                Some((Uid(id.into()), format::read_entry(&text, is_intact)?))
+            });
+            entries
+                .extend(read.filter(|(_, entry)| namespace.is_none_or(|own| own == entry.claim.namespace)));
+            if cursor == 0 {
+                return Ok(entries);
+            }
+        }
+    }
+}

@@ -1,0 +1,34 @@
+-- Writes or removes one record, with all that goes with it, and returns the entry that stands afterwards.
+local record, expiry, activity, ids, entries = unpack(KEYS)
+local id, revision, entry, namespace, name, json, expires, now = unpack(ARGV)
+
+local stored = redis.call('HGET', entries, id)
+if stored and string.match(stored, '^1 (%S+)') and string.match(stored, '^1 (%S+)') >= revision then
+  return {stored, intact(stored, record, expiry, activity, ids, id)}
+end
+
+local present = not stored and redis.call('GET', record)
+if present then
+  local ok, other = pcall(cjson.decode, present)
+  if not (ok and type(other) == 'table' and other.name == name and other.sandboxNamespace == namespace) then
+    return json ~= '' and redis.error_reply('ERR a record that is not Berm\'s has this id')
+  end
+end
+
+if json == '' then
+  redis.call('DEL', record)
+  redis.call('ZREM', expiry, id)
+  redis.call('ZREM', activity, id)
+  redis.call('SREM', ids, id)
+  redis.call('HDEL', entries, id)
+  return false
+end
+
+-- The entry goes first: a script that fails halfway is not undone, and an audit must find what it left.
+stored = entry .. ' ' .. redis.sha1hex(json)
+redis.call('HSET', entries, id, stored)
+redis.call('SADD', ids, id)
+redis.call('ZADD', expiry, expires, id)
+redis.call('ZADD', activity, 'NX', now, id)
+redis.call('SET', record, json)
+return {stored, 1}

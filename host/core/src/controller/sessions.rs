@@ -1,0 +1,28 @@
+//! What follows from a reply of the session store.
+
+use super::Controller;
+use crate::session::{Reply, Request};
+use crate::view::{Kind, Object, Ref, Uid};
+use crate::{Step, Time};
+
+impl Controller {
+    pub(super) fn stored(&mut self, request: Request, reply: Reply, now: Time) {
+        let (audited, is_audit) = (self.desk.sessions.audited(), matches!(reply, Reply::Audited(_)));
+        for (id, claim) in self.desk.sessions.replied(request, reply, now) {
+            self.desk.agenda.wake(Ref::new(Kind::Claim, claim));
+            self.sweep(&id);
+        }
+        if is_audit {
+            self.desk.sessions.ids().iter().for_each(|id| self.sweep(id));
+        }
+        if self.desk.sessions.audited() != audited {
+            self.cache.all(Kind::Claim).map(Object::to_ref).for_each(|claim| self.desk.agenda.wake(claim));
+        }
+    }
+
+    pub(super) fn sweep(&mut self, id: &Uid) {
+        if self.desk.sessions.sweep(id, &self.cache) {
+            self.desk.steps.insert(Step::SweepSession);
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Resizing a running pod. It has a condition and status writes of its own, and never touches Ready.
+
+use smol_str::format_smolstr;
+
+use super::saved_size::{self, SavedSize};
+use super::{Site, run};
+use crate::Step;
+use crate::api::{Resize, Status, Verb};
+use crate::digest::Digest;
+use crate::keys::annotation;
+use crate::plan::cause::{self, Cause};
+use crate::plan::context::Write;
+use crate::plan::outlook::Outlook;
+use crate::plan::rollback::{self, Decision};
+use crate::plan::{Cx, Plan, snapshot, subject};
+use crate::progress::{Operation, Progress};
+use crate::report::Report;
+use crate::view::{Phase, Pod, SandboxStatus, Size, Template, View, reason, type_};
+
+const POD_RESIZE_PENDING: &str = "PodResizePending";
+const POD_RESIZE_IN_PROGRESS: &str = "PodResizeInProgress";
+
+/// What to write: the step, the conditions, and anything to tell.
+type Next = (Step, Outlook, Option<Report>);
+
+pub(super) fn plan(cx: &mut Cx, site: &Site) -> Plan {
+    saved_size::drop_if_lifted(cx, site)?;
+    let (stored, saved) = (site.stored(), saved_size::read(site));
+    let is_open = stored.is_true(type_::RESIZING);
+    let is_wanted = is_open || saved.is_some() || is_opted_in(cx, site);
+    if stored.get(type_::READY).is_none() || !(is_wanted || stored.is_resize_rolled_back()) {
+        return Ok(());
+    }
+
+    let mut outlook = site.outlook(cx);
+    if !stored.is_given_up() {
+        outlook.resize_rolled_back(saved.as_ref().map(|saved| &saved.message));
+    }
+    let running =
+        site.pod().filter(|pod| pod.phase == Phase::Running && !pod.meta.terminating && !site.discards(pod));
+    let (step, outlook, report) =
+        match running.filter(|_| is_wanted && !site.sandbox.suspended && !stored.is_given_up()) {
+            Some(pod) => resize(cx, site, pod, saved.as_ref(), outlook)?,
+            None => {
+                let is_moot = site.sandbox.suspended
+                    || stored.is_given_up()
+                    || site.pod().is_some_and(|it| it.phase.is_finished());
+                if is_open && is_moot {
+                    outlook.remove(type_::RESIZING);
+                }
+                (Step::ResizeWaiting, outlook, None)
+            }
+        };
+
+    let status = SandboxStatus { conditions: outlook.into_conditions(), ..site.sandbox.status.clone() };
+    let own = |status: &SandboxStatus| {
+        let rolled_back = status.conditions.is_resize_rolled_back();
+        (status.conditions.get(type_::RESIZING).cloned(), rolled_back)
+    };
+    if own(&status) == own(&site.sandbox.status) {
+        return Ok(());
+    }
+    cx.catch_up(stored, [site.pod_ref()])?;
+    let verb = Verb::SetStatus(site.sandbox.meta.stamp(), Status::Sandbox(status));
+    cx.send(
+        Write::new(step, site.sandbox.to_ref(), verb).reporting(report.filter(|_| !site.role.is_member())),
+    )
+}
+
+fn is_opted_in(cx: &Cx, site: &Site) -> bool {
+    let sandbox = site.sandbox;
+    let template = subject::template_of(sandbox)
+        .and_then(|name| cx.cache.get::<Template>(&sandbox.meta.key.sibling(&name)));
+    [&sandbox.meta.annotations, &sandbox.blueprint.pod_metadata.annotations]
+        .into_iter()
+        .chain(template.map(|template| &template.meta.annotations))
+        .any(|annotations| annotations.get(annotation::RESIZE).is_some_and(|mode| mode == "in-place"))
+}
+
+/// Whether the node has acted on the pod's spec as it is now, and that spec has the size (G5).
+fn is_in_effect(pod: &Pod, size: &Size) -> bool {
+    pod.observed_generation == pod.meta.generation
+        && pod.size.covers(size)
+        && pod.size_in_effect.covers(size)
+        && ![POD_RESIZE_PENDING, POD_RESIZE_IN_PROGRESS].iter().any(|type_| pod.conditions.is_true(type_))
+}
+
+fn resize(
+    cx: &mut Cx,
+    site: &Site,
+    pod: &Pod,
+    saved: Option<&SavedSize>,
+    mut outlook: Outlook,
+) -> Plan<Next> {
+    let mut size = saved
+        .map_or_else(|| Size::of_spec(&site.sandbox.blueprint.pod_spec), |saved| saved.containers.clone());
+    size.0.retain(|name, _| pod.containers.iter().any(|container| container.name == *name));
+    let stored = site.stored().get(type_::RESIZING);
+    let open = site.stored().holding(type_::RESIZING).map(Progress::from_condition);
+    let ending = if saved.is_some() { reason::ROLLED_BACK } else { reason::COMPLETED };
+    if open.is_none() && pod.size.covers(&size) && stored.is_none_or(|it| it.reason == ending) {
+        return Ok((Step::ResizeWaiting, outlook, None));
+    }
+
+    let target = Some(Digest::EMPTY.and(&serde_json::to_string(&size).unwrap_or_default()));
+    let open = open.filter(|record| record.inputs == target);
+    let is_recorded = open.is_some();
+    let record = open.unwrap_or(Progress { inputs: target, ..Progress::begin(Operation::Resize, cx.now) });
+    let cause = if is_in_effect(pod, &size) {
+        let subject = site.role.subject(site.sandbox);
+        let objection = if saved.is_none() {
+            snapshot::objection_to_resize(cx, site.stored(), &subject, pod)?
+        } else {
+            None
+        };
+        let Some(objection) = objection else {
+            // A later size may have reached the pod since the cache last heard of it.
+            cx.confirm([site.pod_ref()])?;
+            let message = if saved.is_some() {
+                "The pod has its earlier size"
+            } else {
+                "The pod has the size in the spec"
+            };
+            outlook.set(type_::RESIZING, false, ending, message);
+            return Ok((
+                Step::Resized,
+                outlook,
+                saved.is_none().then(|| Report::normal(site.sandbox, "Resized", message)),
+            ));
+        };
+        objection
+    } else if pod.size.covers(&size) {
+        reported_cause(pod)
+    } else if !is_recorded {
+        in_progress()
+    } else if cx.is_due(record.since) {
+        send(cx, site, pod, size)?
+    } else {
+        Cause::recorded(&record)
+    };
+
+    let is_news = cause.name != record.cause && cause.name != cause::RESIZING;
+    let (mut step, mut record) = (Step::ResizeWaiting, record.because(&cause));
+    // A return to the saved size has nothing further to fall back on.
+    if saved.is_none() && is_recorded && cx.is_due(record.since) && site.stored().is_ready() {
+        match rollback::decide(cx, &run::case(cx, site, &cause), &record, Some(pod), "")? {
+            Decision::Wait | Decision::Postponed => {}
+            Decision::Retry { at, .. } => {
+                cx.memory.setbacks = Default::default();
+                (step, record.attempt, record.since) =
+                    (Step::RetryResize, record.attempt.saturating_add(1), at);
+            }
+            Decision::RollBack { by } => {
+                cx.confirm([site.pod_ref()])?;
+                let report = by.rolled_back(site.sandbox, &record);
+                saved_size::save(
+                    cx,
+                    site,
+                    pod.size_in_effect.clone(),
+                    by.explain_roll_back(&record),
+                    report,
+                )?;
+            }
+        }
+    }
+    outlook.set(type_::RESIZING, true, condition_reason(&cause), record.to_message());
+    Ok((step, outlook, is_news.then(|| cause.warning(site.sandbox))))
+}
+
+/// Returns only if the request is held back.
+fn send(cx: &mut Cx, site: &Site, pod: &Pod, size: Size) -> Plan<Cause> {
+    let is_sidecar =
+        |name: &str| pod.containers.iter().any(|container| container.init && container.name == name);
+    let (sidecars, containers): (Vec<_>, Vec<_>) = size.0.into_iter().partition(|(name, _)| is_sidecar(name));
+    let resize = Resize { containers: Size::from_iter(containers), sidecars: Size::from_iter(sidecars) };
+    let refusal =
+        cx.write(Write::new(Step::ResizePod, site.pod_ref(), Verb::Resize(pod.meta.stamp(), resize)))?;
+    Ok(refusal.map_or_else(in_progress, |refusal| {
+        Cause::new(cause::RESIZE_REFUSED, format_smolstr!("The pod cannot be resized: {}", refusal.message))
+    }))
+}
+
+fn in_progress() -> Cause {
+    Cause::new(cause::RESIZING, "The pod is being resized")
+}
+
+/// A condition about an earlier size lingers until the node looks at the new one.
+fn reported_cause(pod: &Pod) -> Cause {
+    let current = |type_| {
+        let condition =
+            pod.conditions.holding(type_).filter(|_| pod.observed_generation == pod.meta.generation);
+        condition.filter(|it| [0, pod.meta.generation].contains(&it.observed_generation))
+    };
+    let (name, what, condition) = match (current(POD_RESIZE_PENDING), current(POD_RESIZE_IN_PROGRESS)) {
+        (Some(it), _) if it.reason == reason::INFEASIBLE => {
+            (reason::INFEASIBLE, "can never give this size", it)
+        }
+        (Some(it), _) => (reason::DEFERRED, "cannot give this size now", it),
+        (_, Some(it)) if it.reason == reason::ERROR => (cause::RESIZE_ERROR, "failed to apply this size", it),
+        _ => return in_progress(),
+    };
+    Cause::new(name, format_smolstr!("The node {what}: {}", condition.message))
+}
+
+fn condition_reason(cause: &Cause) -> &str {
+    match cause.name.as_str() {
+        named @ (reason::INFEASIBLE | reason::DEFERRED) => named,
+        cause::RESIZING => reason::IN_PROGRESS,
+        _ => reason::ERROR,
+    }
+}
