@@ -8,7 +8,7 @@ export BERM_TOOLS ?= $(cache)/tools
 # The toolchain is passed on by path and never put on PATH: host builds use your own cargo.
 toolchain := $(cache)/wasm-toolchain
 
-pins.tools := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16
+pins.tools := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 valkey-server=9.1.0
 pins.wasm-toolchain := rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
 pins.shellcheck := shellcheck=0.11.0
 
@@ -18,7 +18,7 @@ pins.shellcheck := shellcheck=0.11.0
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s  %s\n", $$1, $$2 }' Makefile
 
-tools: $(filter $(cache)/tools,$(BERM_TOOLS)) ## Install etcd, Kubernetes and kubectl into the cache
+tools: $(filter $(cache)/tools,$(BERM_TOOLS)) ## Install etcd, Kubernetes, kubectl and Valkey into the cache
 
 # --examples turns on the features that the tests use, so both share one build of wasmtime.
 demo: tools ## Watch Berm serve a claim and change its policies, on a local control plane

@@ -67,6 +67,10 @@ pub struct LocalArgs {
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:0")]
     pub metrics_bind_address: BindAddress,
 
+    /// Also run Valkey, as the session store
+    #[arg(long)]
+    pub sessions: bool,
+
     #[command(flatten)]
     pub tuning: Tuning,
 }

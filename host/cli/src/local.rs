@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use berm_cluster::Connection;
-use berm_local::{ControlPlane, Options, node};
+use berm_local::{ControlPlane, Options, Valkey, ValkeyOptions, node};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Api;
 use kube::api::{ObjectMeta, PostParams};
@@ -42,6 +42,7 @@ async fn serve(plane: &ControlPlane, args: LocalArgs, stop: &CancellationToken) 
     let created = Api::all(plane.client()).create(&PostParams::default(), &namespace).await;
     created.with_context(|| format!("cannot create the namespace {POLICY_NAMESPACE}"))?;
 
+    let valkey = if args.sessions { Some(Valkey::start(ValkeyOptions::default()).await?) } else { None };
     let args = RunArgs {
         namespace: None,
         policy_namespace: Some(POLICY_NAMESPACE.into()),
@@ -49,7 +50,7 @@ async fn serve(plane: &ControlPlane, args: LocalArgs, stop: &CancellationToken) 
         leader_election_namespace: None,
         metrics_bind_address: args.metrics_bind_address,
         health_probe_bind_address: BindAddress::Off,
-        session_store: None,
+        session_store: valkey.as_ref().map(Valkey::url),
         tuning: args.tuning,
     };
     let connection = Connection::from_kubeconfig(&plane.kubeconfig_for(USER)?).await?;
@@ -57,21 +58,23 @@ async fn serve(plane: &ControlPlane, args: LocalArgs, stop: &CancellationToken) 
     let (ready, mut is_ready) = watch::channel(false);
     let announce = async {
         if is_ready.wait_for(|ready| *ready).await.is_ok() {
-            crate::print(&instructions(plane))?;
+            crate::print(&instructions(plane, valkey.as_ref()))?;
         }
         std::future::pending().await
     };
     tokio::select! {
         outcome = controller::run(connection, args, ready, stop.clone()) => outcome,
         outcome = node => outcome.and(Err(anyhow!("the simulated node stopped"))),
+        Some(error) = async { Some(valkey.as_ref()?.exited().await) } => Err(error),
         outcome = announce => outcome,
     }
 }
 
-fn instructions(plane: &ControlPlane) -> String {
+fn instructions(plane: &ControlPlane, valkey: Option<&Valkey>) -> String {
+    let store = valkey.map(|valkey| format!("export SESSION_STORE={}\n", valkey.url())).unwrap_or_default();
     format!(
         "Berm is running on a local control plane. To use it from another terminal:\n\n\
-         export KUBECONFIG={}\n\n\
+         export KUBECONFIG={}\n{store}\n\
          kubectl: {}\n\
          Audit log: {}\n\
          Policies go in the namespace {POLICY_NAMESPACE}. Ctrl-C stops and removes everything.\n",

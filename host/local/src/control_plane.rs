@@ -17,9 +17,9 @@ use crate::program::Program;
 use crate::{ScratchDir, Tools, connect, crds};
 
 /// A step takes seconds on an idle machine, but many times that beside a build.
-const STEP_TIMEOUT: Duration = Duration::from_secs(120);
+pub(crate) const STEP_TIMEOUT: Duration = Duration::from_secs(120);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
-const PORT_ATTEMPTS: usize = 5;
+pub(crate) const PORT_ATTEMPTS: usize = 5;
 
 /// What to start.
 #[derive(Clone, Debug, Default)]
@@ -154,11 +154,11 @@ impl ControlPlane {
     }
 }
 
-fn lost_a_port(error: &Error) -> bool {
-    error.to_string().contains("address already in use")
+pub(crate) fn lost_a_port(error: &Error) -> bool {
+    error.to_string().to_lowercase().contains("address already in use")
 }
 
-async fn until<F: Future<Output = bool>>(check: impl Fn() -> F) {
+pub(crate) async fn until<F: Future<Output = bool>>(check: impl Fn() -> F) {
     while !check().await {
         tokio::time::sleep(POLL_INTERVAL).await;
     }

@@ -2,7 +2,7 @@
 //!
 //! [`ControlPlane`] runs etcd, the API server and the controller manager as child processes.
 //! [`node::run`] stands in for the scheduler and the kubelet, so pods turn Ready with no container
-//! runtime.
+//! runtime. [`Valkey`] is a session store to go with them.
 //!
 //! ```no_run
 //! use berm_local::{ControlPlane, Options, node};
@@ -29,9 +29,11 @@ mod process;
 mod program;
 mod scratch;
 mod tools;
+mod valkey;
 
 pub use control_plane::{ControlPlane, Options};
 pub use credentials::{client_config, connect};
 pub use process::Process;
 pub use scratch::ScratchDir;
 pub use tools::Tools;
+pub use valkey::{Valkey, ValkeyOptions};

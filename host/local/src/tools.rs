@@ -18,7 +18,7 @@ pub struct Tools {
 impl Tools {
     /// Looks in `$BERM_TOOLS/bin` if that is set, else in the Makefile's cache and then on `PATH`.
     pub fn find() -> Result<Self> {
-        Self::find_in(&search_path(|name| env::var_os(name).filter(|value| !value.is_empty())))
+        Self::find_in(&search_path(variable))
     }
 
     /// Takes each program from the first of `dirs` that has it.
@@ -30,6 +30,15 @@ impl Tools {
             kubectl: locate("kubectl", dirs)?,
         })
     }
+}
+
+/// Finds a program that only some runs need, where [`Tools::find`] would.
+pub(crate) fn find(program: &str) -> Result<PathBuf> {
+    locate(program, &search_path(variable))
+}
+
+fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
 }
 
 fn search_path(var: impl Fn(&str) -> Option<OsString>) -> Vec<PathBuf> {

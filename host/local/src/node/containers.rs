@@ -63,8 +63,8 @@ impl Runtime<'_> {
             Role::Sidecar => running,
             Role::Main => running && self.script.behavior != Behavior::Unready,
         };
-        if running {
-            // A resize is in effect at once.
+        // A container starts at the size in the spec. Later changes go through `resize`.
+        if running && !before.is_some_and(is_running) {
             status.resources.clone_from(&container.resources);
             status.allocated_resources = container.resources.as_ref().and_then(|size| size.requests.clone());
         }
@@ -166,7 +166,7 @@ fn image_id(image: &str) -> String {
     format!("{repository}@{digest}")
 }
 
-fn is_running(status: &ContainerStatus) -> bool {
+pub fn is_running(status: &ContainerStatus) -> bool {
     status.state.as_ref().is_some_and(|state| state.running.is_some())
 }
 

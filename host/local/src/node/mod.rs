@@ -7,11 +7,13 @@
 //! | an image whose name contains `missing` | `ErrImagePull`, then `ImagePullBackOff` |
 //! | a scheduling gate | `SchedulingGated` |
 //! | a `nodeSelector` that the node's labels do not satisfy | `Unschedulable` |
+//! | been resized beyond the node's 1000 CPUs or 4Ti | `PodResizePending`, `Infeasible` |
 //! | one of the [`annotation`]s | what that annotation says |
 
 mod containers;
 mod plan;
 mod registration;
+mod resize;
 mod script;
 mod status;
 #[cfg(test)]

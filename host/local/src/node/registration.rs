@@ -1,5 +1,7 @@
 //! The Node object.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Node;
 use kube::api::PostParams;
@@ -8,6 +10,8 @@ use serde_json::json;
 
 use super::{HOST_IP, NAME};
 
+pub const ALLOCATABLE: [(&str, &str); 3] = [("cpu", "1000"), ("memory", "4Ti"), ("pods", "100000")];
+
 /// Creates the node, or returns the one that an earlier run created.
 pub async fn register(client: &Client) -> Result<Node> {
     let api = Api::<Node>::all(client.clone());
@@ -15,7 +19,7 @@ pub async fn register(client: &Client) -> Result<Node> {
         return Ok(node);
     }
     let now = jiff::Timestamp::now();
-    let capacity = json!({"cpu": "1000", "memory": "4Ti", "pods": "100000"});
+    let capacity = BTreeMap::from(ALLOCATABLE);
     let node = serde_json::from_value(json!({
         "metadata": {
             "name": NAME,

@@ -15,6 +15,8 @@ pub mod annotation {
     pub const STOP_DELAY: &str = "local.berm.dev/stop-delay";
     /// The least restart count to report for each container.
     pub const RESTARTS: &str = "local.berm.dev/restarts";
+    /// How far a resize gets: `apply` (the default), `in-progress`, `deferred`, `infeasible` or `error`.
+    pub const RESIZE: &str = "local.berm.dev/resize";
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -46,12 +48,38 @@ impl Behavior {
     }
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Resize {
+    #[default]
+    Apply,
+    InProgress,
+    Deferred,
+    Infeasible,
+    Error,
+}
+
+impl Resize {
+    const EXPECTED: &str = "one of apply, in-progress, deferred, infeasible, error";
+
+    fn parse(text: &str) -> Option<Self> {
+        Some(match text {
+            "apply" => Self::Apply,
+            "in-progress" => Self::InProgress,
+            "deferred" => Self::Deferred,
+            "infeasible" => Self::Infeasible,
+            "error" => Self::Error,
+            _ => return None,
+        })
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Script {
     pub behavior: Behavior,
     pub start_delay: SignedDuration,
     pub stop_delay: SignedDuration,
     pub restarts: i32,
+    pub resize: Resize,
     /// What is wrong with the annotations. It shows in the pod's status, so no typo passes unseen.
     pub mistake: Option<String>,
 }
@@ -77,6 +105,9 @@ impl Script {
                 annotation::STOP_DELAY => script.stop_delay = delay()?,
                 annotation::RESTARTS => {
                     script.restarts = value.parse::<u16>().map_err(|_| expected("a count"))?.into();
+                }
+                annotation::RESIZE => {
+                    script.resize = Resize::parse(value).ok_or_else(|| expected(Resize::EXPECTED))?;
                 }
                 _ => return Err(format!("the annotation {key} is unknown")),
             }

@@ -10,6 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use super::HOST_IP;
 use super::containers::{Role, Runtime, Stage, exit_code};
 use super::plan::Facts;
+use super::resize;
 use super::script::{Behavior, Script};
 
 /// The status of a pod that fits no node.
@@ -25,6 +26,7 @@ pub fn on_node(pod: &Pod, spec: &PodSpec, script: &Script, stage: Stage, facts: 
     let pod_uid = pod.metadata.uid.as_deref().unwrap_or_default();
     let mut runtime = Runtime { pod_uid, script, stage, now: facts.now, initialized: true };
     draft.report_containers(spec, &mut runtime);
+    draft.report_resize(spec, script);
 
     draft.status.start_time.get_or_insert(Time(facts.now));
     draft.status.host_ip = Some(HOST_IP.into());
@@ -93,6 +95,18 @@ impl Draft {
             };
             let before = before.iter().find(|before| before.name == container.name);
             list.get_or_insert_default().push(runtime.report(container, role, before));
+        }
+    }
+
+    fn report_resize(&mut self, spec: &PodSpec, script: &Script) {
+        let open = resize::advance(spec, script.resize, &mut self.status);
+        let is_over = |type_: &str| {
+            [resize::PENDING, resize::IN_PROGRESS].contains(&type_)
+                && open.as_ref().is_none_or(|open| open.type_ != type_)
+        };
+        self.status.conditions.get_or_insert_default().retain(|condition| !is_over(&condition.type_));
+        if let Some(resize::Open { type_, reason, message }) = open {
+            self.write(type_, "True", Why { reason: reason.map(Into::into), message });
         }
     }
 

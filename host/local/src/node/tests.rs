@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
 use super::NAME;
-use super::annotation::{BEHAVIOR, RESTARTS, START_DELAY, STOP_DELAY};
+use super::annotation::{BEHAVIOR, RESIZE, RESTARTS, START_DELAY, STOP_DELAY};
 use super::plan::{self, Facts, Labels, Step};
 
 /// A pod that was bound at second 0.
@@ -36,6 +36,13 @@ impl World {
         self.deleted_at = self.second;
         self.pod["metadata"]["deletionTimestamp"] = json!(at(self.second + grace));
         self.pod["metadata"]["deletionGracePeriodSeconds"] = grace.into();
+        self
+    }
+
+    fn request(&mut self, resource: &str, amount: &str) -> &mut Self {
+        self.pod["spec"]["containers"][0]["resources"]["requests"][resource] = amount.into();
+        self.pod["metadata"]["generation"] =
+            (self.pod["metadata"]["generation"].as_i64().unwrap() + 1).into();
         self
     }
 
@@ -254,5 +261,62 @@ fn a_mistaken_annotation_shows_in_the_status() {
         let waiting = &state(&status)["waiting"];
         assert_eq!(waiting["reason"], "CreateContainerConfigError");
         assert!(waiting["message"].as_str().unwrap().contains(key), "{waiting}");
+    }
+}
+
+/// The CPU that is allocated and that is in effect, then each resize condition and its reason.
+fn resizing(status: &Value) -> String {
+    let container = &status["containerStatuses"][0];
+    let mut words = vec![&container["allocatedResources"]["cpu"], &container["resources"]["requests"]["cpu"]];
+    for held in status["conditions"].as_array().unwrap() {
+        if held["type"].as_str().unwrap().starts_with("PodResize") {
+            words.extend([&held["type"], &held["reason"]]);
+        }
+    }
+    words.into_iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ")
+}
+
+fn running_with_one_cpu() -> World {
+    let mut world = World::new();
+    assert_eq!(resizing(&world.request("cpu", "1").report()), "1 1");
+    world
+}
+
+#[test]
+fn a_resize_is_allocated_first_and_in_effect_later() {
+    let mut world = running_with_one_cpu();
+    let status = world.request("cpu", "2").report();
+    assert_eq!(resizing(&status), "2 1 PodResizeInProgress");
+    assert_eq!(status["observedGeneration"], world.pod["metadata"]["generation"]);
+    assert_eq!(resizing(&world.request("cpu", "3").report()), "3 1 PodResizeInProgress");
+    assert_eq!(resizing(&world.report()), "3 3");
+    assert_eq!(world.next(), Step::Rest);
+}
+
+#[test]
+fn a_resize_stops_where_the_script_says_until_it_is_reverted() {
+    for (script, reports) in [
+        ("in-progress", &["2 1 PodResizeInProgress"][..]),
+        ("deferred", &["1 1 PodResizePending Deferred"]),
+        ("infeasible", &["1 1 PodResizePending Infeasible"]),
+        ("error", &["2 1 PodResizeInProgress", "2 1 PodResizeInProgress Error"]),
+    ] {
+        let mut world = running_with_one_cpu();
+        world.annotate(RESIZE, script).request("cpu", "2");
+        for expected in reports {
+            assert_eq!(resizing(&world.report()), *expected);
+        }
+        assert_eq!(world.pass(60).next(), Step::Rest, "{script}");
+        assert_eq!(resizing(&world.request("cpu", "1").report()), "1 1", "{script}");
+    }
+}
+
+#[test]
+fn a_resize_beyond_the_node_is_infeasible() {
+    for (resource, fits, too_much) in [("cpu", "999500m", "2k"), ("memory", "4096Gi", "5e12")] {
+        let is_infeasible = |amount| {
+            resizing(&running_with_one_cpu().request(resource, amount).report()).ends_with("Infeasible")
+        };
+        assert_eq!((is_infeasible(fits), is_infeasible(too_much)), (false, true), "{resource}");
     }
 }

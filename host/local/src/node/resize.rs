@@ -1,0 +1,87 @@
+//! The kubelet's steps in an in-place resize, one for each report.
+//!
+//! The node first allocates the new size and says `PodResizeInProgress`. Only its next report has
+//! the new `resources`, and no condition.
+
+use k8s_openapi::api::core::v1::{Container, ContainerStatus, PodSpec, PodStatus};
+
+use super::containers::is_running;
+use super::registration::ALLOCATABLE;
+use super::script::Resize;
+
+pub const PENDING: &str = "PodResizePending";
+pub const IN_PROGRESS: &str = "PodResizeInProgress";
+
+/// The condition of a resize that is not over.
+pub struct Open {
+    pub type_: &'static str,
+    pub reason: Option<&'static str>,
+    pub message: Option<String>,
+}
+
+/// Moves the containers' statuses one step towards the sizes in the spec.
+pub fn advance(spec: &PodSpec, script: Resize, status: &mut PodStatus) -> Option<Open> {
+    let was_announced = status.conditions.iter().flatten().any(|condition| {
+        condition.type_ == IN_PROGRESS && condition.observed_generation == status.observed_generation
+    });
+    let mut running = running(spec, status);
+    let is_settled = running.iter().all(|(container, status)| status.resources == container.resources);
+    let open = |type_, reason, message: &str| {
+        Some(Open { type_, reason: Some(reason), message: Some(message.into()) })
+    };
+    if !is_settled {
+        match (script, excess(&running)) {
+            (_, Some(excess)) => return open(PENDING, "Infeasible", &excess),
+            (Resize::Infeasible, _) => {
+                return open(PENDING, "Infeasible", "Node didn't have enough capacity");
+            }
+            (Resize::Deferred, _) => return open(PENDING, "Deferred", "Node didn't have enough resource"),
+            _ => {}
+        }
+    }
+
+    let is_applied = is_settled || (was_announced && script == Resize::Apply);
+    for (container, status) in &mut running {
+        status.allocated_resources = container.resources.as_ref().and_then(|size| size.requests.clone());
+        if is_applied {
+            status.resources.clone_from(&container.resources);
+        }
+    }
+    match script {
+        _ if is_applied => None,
+        Resize::Error if was_announced => open(IN_PROGRESS, "Error", "the runtime cannot apply the new size"),
+        _ => Some(Open { type_: IN_PROGRESS, reason: None, message: None }),
+    }
+}
+
+type Running<'a> = Vec<(&'a Container, &'a mut ContainerStatus)>;
+
+fn running<'a>(spec: &'a PodSpec, status: &'a mut PodStatus) -> Running<'a> {
+    let container =
+        |name: &str| spec.init_containers.iter().flatten().chain(&spec.containers).find(|it| it.name == name);
+    let statuses = status.init_container_statuses.iter_mut().chain(&mut status.container_statuses).flatten();
+    statuses.filter(|it| is_running(it)).filter_map(|it| Some((container(&it.name)?, it))).collect()
+}
+
+/// What the pod alone requests beyond the node's size. Other pods take no room.
+fn excess(running: &Running) -> Option<String> {
+    ALLOCATABLE.into_iter().find_map(|(resource, capacity)| {
+        let request = |it: &Container| amount(&it.resources.as_ref()?.requests.as_ref()?.get(resource)?.0);
+        let requested: f64 = running.iter().filter_map(|(container, _)| request(container)).sum();
+        (requested > amount(capacity)?).then(|| {
+            format!(
+                "Node didn't have enough capacity: {resource}, requested: {requested}, capacity: {capacity}"
+            )
+        })
+    })
+}
+
+/// The value of a quantity, roughly.
+fn amount(quantity: &str) -> Option<f64> {
+    let number = quantity.trim_end_matches(char::is_alphabetic);
+    let suffix = &quantity[number.len()..];
+    let (base, prefix) = suffix.strip_suffix('i').map_or((1000_f64, suffix), |prefix| (1024.0, prefix));
+    let prefixes = ["n", "u", "m", "", if base == 1000.0 { "k" } else { "K" }, "M", "G", "T", "P", "E"];
+    let (_, power) = prefixes.into_iter().zip(-3..).find(|(known, _)| *known == prefix)?;
+    Some(number.parse::<f64>().ok()? * base.powi(power))
+}
