@@ -8,6 +8,7 @@ mod faults;
 mod policies;
 mod pools;
 mod sandboxes;
+mod sessions;
 mod support;
 mod templates;
 mod writes;

@@ -32,7 +32,9 @@ fn lives(changes: &[Change]) -> impl Iterator<Item = Vec<&Value>> {
 fn status_is_coherent(versions: &[&Value]) {
     for version in versions.iter().filter(|version| version.is_ready()) {
         assert!(!version.is("Suspended"), "G2: Suspended beside Ready: {version:#}");
-        assert!(!version.is("RolledBack"), "G7: Ready after a roll-back: {version:#}");
+        // A resize that is rolled back leaves the pod running.
+        let is_given_up = version.is("RolledBack") && version.reason("RolledBack") != "Resize";
+        assert!(!is_given_up, "G7: Ready after a roll-back: {version:#}");
     }
     for pair in versions.windows(2) {
         let steps_back = observed(pair[1]) < observed(pair[0]);

@@ -7,6 +7,7 @@ mod g1_served_or_cleaned;
 mod g2_no_revival;
 mod g3_no_stall_no_overshoot;
 mod g4_only_the_intended_object;
+mod g5_resize;
 mod g6_one_claim_one_sandbox;
 mod g7_data_stays;
 mod g8_leadership;

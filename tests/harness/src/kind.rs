@@ -22,12 +22,13 @@ pub const POD: Kind = Kind::new("v1", "Pod", "pods");
 pub const CONFIG_MAP: Kind = Kind::new("v1", "ConfigMap", "configmaps");
 pub const EVENT: Kind = Kind::new("v1", "Event", "events");
 pub const QUOTA: Kind = Kind::new("v1", "ResourceQuota", "resourcequotas");
+pub const LIMIT_RANGE: Kind = Kind::new("v1", "LimitRange", "limitranges");
 pub const SERVICE_ACCOUNT: Kind = Kind::new("v1", "ServiceAccount", "serviceaccounts");
 pub const LEASE: Kind = Kind::new("coordination.k8s.io/v1", "Lease", "leases");
 pub const ROLE: Kind = Kind::new(RBAC, "Role", "roles");
 pub const ROLE_BINDING: Kind = Kind::new(RBAC, "RoleBinding", "rolebindings");
 
-const KNOWN: [Kind; 12] = [
+const KNOWN: [Kind; 13] = [
     SANDBOX,
     TEMPLATE,
     POOL,
@@ -36,6 +37,7 @@ const KNOWN: [Kind; 12] = [
     CONFIG_MAP,
     EVENT,
     QUOTA,
+    LIMIT_RANGE,
     SERVICE_ACCOUNT,
     LEASE,
     ROLE,

@@ -69,7 +69,7 @@ pub use test::Test;
 /// Everything that a typical test needs.
 pub mod prelude {
     pub use anyhow::Result;
-    pub use berm_local::node::annotation::{BEHAVIOR, RESTARTS, START_DELAY, STOP_DELAY};
+    pub use berm_local::node::annotation::{BEHAVIOR, RESIZE, RESTARTS, START_DELAY, STOP_DELAY};
     pub use serde_json::{Value, json};
 
     pub use crate::kind::*;
