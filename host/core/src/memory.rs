@@ -126,6 +126,10 @@ impl Setbacks {
         self.conflicts = None;
     }
 
+    pub fn forget_resize(&mut self) {
+        self.refused.remove(&(Kind::Pod, "resize"));
+    }
+
     pub fn changed_nothing(&mut self, call: &Call) {
         self.futile = Some(fingerprint(&call.verb));
     }

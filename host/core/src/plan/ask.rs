@@ -22,7 +22,10 @@ impl Cx<'_> {
         situation: &impl Hash,
         input: impl FnOnce(&Self) -> Input,
     ) -> Plan<Ruling> {
-        self.consulted.insert(hook);
+        // A second question would displace the first, and the two would take turns for ever.
+        if !self.consulted.insert(hook) {
+            return Err(Waiting);
+        }
         let situation = fingerprint(&(self.desk.policy_epoch, &self.memory.uid, subject, situation));
         let mut failures = 0;
         if let Some(inquiry) = self.memory.inquiries.get(&hook) {

@@ -37,6 +37,11 @@ impl Invariant for OwnGeneration {
             return Ok(());
         };
         let size = Size::of_spec(&sandbox.blueprint.pod_spec);
+        // Berm takes nothing away, since it cannot tell what admission added.
+        if size.0.is_empty() {
+            self.wishes.remove(&sandbox.meta.uid);
+            return Ok(());
+        }
         let pod = server.get::<Pod>(&sandbox.meta.key).filter(|pod| pod.meta.is_controlled_by(&sandbox.meta));
         let was_reached =
             self.wishes.get(&sandbox.meta.uid).is_some_and(|(wish, reached)| *wish == size && *reached);

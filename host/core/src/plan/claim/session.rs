@@ -94,8 +94,8 @@ pub(super) fn keep_in_step(cx: &mut Cx, order: &Order) -> Plan {
         }
         _ if order.stored().is_ready() => return Ok(()),
         _ if order.is_handed_out() => Some(without_address(order, State::NotReady)),
-        // That is for the gate to write.
-        (Some(sandbox), _) if cache.serving_pod(sandbox).is_some() => return Ok(()),
+        // That is for the gate to write, even before the status names the Sandbox.
+        _ if cache.sandboxes_of(&claim.meta).any(|it| cache.serving_pod(it).is_some()) => return Ok(()),
         _ => Some(without_address(order, State::Creating)),
     };
     let Some((cause, attempt, false)) = write(cx, order, record)? else { return Ok(()) };

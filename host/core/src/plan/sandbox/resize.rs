@@ -136,6 +136,8 @@ fn resize(
     } else if cx.is_due(record.since) {
         send(cx, site, pod, size)?
     } else {
+        // Only a stored retry lifts the refusal, or it would be sent again at once.
+        cx.memory.setbacks.forget_resize();
         Cause::recorded(&record)
     };
 
@@ -146,7 +148,6 @@ fn resize(
         match rollback::decide(cx, &run::case(cx, site, &cause), &record, Some(pod), "")? {
             Decision::Wait | Decision::Postponed => {}
             Decision::Retry { at, .. } => {
-                cx.memory.setbacks = Default::default();
                 (step, record.attempt, record.since) =
                     (Step::RetryResize, record.attempt.saturating_add(1), at);
             }
