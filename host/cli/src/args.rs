@@ -180,7 +180,7 @@ mod tests {
             pool_eviction: false,
             extensions: false,
             seed: 9,
-            sessions: false,
+            ..Config::default()
         };
         assert_eq!(args.unwrap().tuning.config(9), expected);
     }

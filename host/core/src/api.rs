@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 
 use crate::report::Report;
 use crate::view::{
-    Blueprint, ClaimStatus, Json, Object, Owner, PoolStatus, Ref, SandboxStatus, Size, Stamp, Uid, Version,
+    Blueprint, ClaimStatus, Json, Object, Owner, PoolStatus, Ref, Routing, SandboxStatus, Size, Stamp, Uid,
+    Version,
 };
 use crate::{Labels, Step, Text};
 
@@ -17,22 +18,25 @@ pub struct Call {
     /// The object whose plan asked for it.
     pub actor: Ref,
     pub step: Step,
+    /// For a delete: the target stays until its dependants are gone.
+    pub foreground: bool,
     /// What there is to tell once it is done.
     pub(crate) reports: Vec<Report>,
 }
 
 impl Call {
     pub fn new(step: Step, actor: Ref, target: Ref, verb: Verb) -> Call {
-        Call { target, verb, actor, step, reports: Vec::new() }
+        Call { target, verb, actor, step, foreground: false, reports: Vec::new() }
     }
 
     /// The UID and the resourceVersion that the target must have for the call to take effect.
     pub fn preconditions(&self) -> (Option<&Uid>, Option<Version>) {
         match &self.verb {
             Verb::Read | Verb::Create(_) => (None, None),
-            Verb::Edit(stamp, _) | Verb::SetStatus(stamp, _) | Verb::Resize(stamp, _) => {
-                (Some(&stamp.uid), Some(stamp.version))
-            }
+            Verb::Edit(stamp, _)
+            | Verb::SetStatus(stamp, _)
+            | Verb::Resize(stamp, _)
+            | Verb::Repair(stamp, _) => (Some(&stamp.uid), Some(stamp.version)),
             Verb::Delete(uid, version) => (Some(uid), *version),
         }
     }
@@ -46,6 +50,7 @@ pub enum Verb {
     Edit(Stamp, Edit),
     SetStatus(Stamp, Status),
     Resize(Stamp, Resize),
+    Repair(Stamp, Repair),
     Delete(Uid, Option<Version>),
 }
 
@@ -57,6 +62,7 @@ impl Verb {
             Verb::Edit(..) => "edit",
             Verb::SetStatus(..) => "set-status",
             Verb::Resize(..) => "resize",
+            Verb::Repair(..) => "repair",
             Verb::Delete(..) => "delete",
         }
     }
@@ -64,7 +70,10 @@ impl Verb {
     /// The state that an edit or a status write replaces.
     pub(crate) fn replaces(&self) -> Option<&Stamp> {
         match self {
-            Verb::Edit(stamp, _) | Verb::SetStatus(stamp, _) | Verb::Resize(stamp, _) => Some(stamp),
+            Verb::Edit(stamp, _)
+            | Verb::SetStatus(stamp, _)
+            | Verb::Resize(stamp, _)
+            | Verb::Repair(stamp, _) => Some(stamp),
             Verb::Read | Verb::Create(_) | Verb::Delete(..) => None,
         }
     }
@@ -73,7 +82,7 @@ impl Verb {
 /// An object to create.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Draft {
-    pub owner: Owner,
+    pub owner: Option<Owner>,
     pub labels: Labels,
     pub annotations: Labels,
     pub spec: DraftSpec,
@@ -83,13 +92,26 @@ pub struct Draft {
 pub enum DraftSpec {
     Pod(Json),
     Sandbox(Blueprint),
+    /// A headless one.
+    Service(Routing),
+    Volume(Json),
+    NetworkPolicy(Json),
+}
+
+/// What replaces part of a spec, or all of it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Repair {
+    Service(Routing),
+    NetworkPolicy(Json),
 }
 
 /// Changes to metadata. Whatever it does not name stays as it is.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Edit {
-    /// Replaces all owners.
+    /// The new controller. On a Sandbox, it replaces all owners.
     pub owner: Option<Owner>,
+    /// An owner to take off a volume.
+    pub disown: Option<Uid>,
     pub labels: Changes,
     pub annotations: Changes,
     /// Those of a Sandbox's pod template.

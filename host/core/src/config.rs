@@ -1,6 +1,8 @@
 use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
+use crate::Text;
+
 /// What an operator can set about the core.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
@@ -14,6 +16,15 @@ pub struct Config {
     pub candidate_grace_period: Duration,
     /// Whether pool members tell the cluster autoscaler that they are safe to evict.
     pub pool_eviction: bool,
+    /// The most creates that one pool has open at once.
+    pub max_batch: u32,
+    /// The least time between two of a pool's creates.
+    pub refill_interval: Duration,
+    /// How long a pool waits with its refill, once a member is claimed.
+    pub replenish_delay: Duration,
+    pub cluster_domain: Text,
+    /// A claim may add labels of these domains, and of their subdomains.
+    pub label_domains: Vec<Text>,
     /// Whether to serve templates, pools and claims as well as Sandboxes.
     pub extensions: bool,
     /// Whether there is a session store.
@@ -30,6 +41,11 @@ impl Default for Config {
             grace_period: Duration::from_secs(300),
             candidate_grace_period: Duration::from_secs(2),
             pool_eviction: true,
+            max_batch: 300,
+            refill_interval: Duration::ZERO,
+            replenish_delay: Duration::ZERO,
+            cluster_domain: "cluster.local".into(),
+            label_domains: vec!["sandbox.users.io".into()],
             extensions: true,
             sessions: false,
             seed: 0,

@@ -11,6 +11,8 @@ pub mod label {
     pub const CLAIM_UID: &str = "agents.x-k8s.io/claim-uid";
     pub const CREATED_BY: &str = "agents.x-k8s.io/created-by";
     pub const ADOPTABLE: &str = "agents.x-k8s.io/adoptable";
+    /// On a claim. Berm honours it, and never sets it.
+    pub const SANDBOX_NAME: &str = "agents.x-k8s.io/sandbox-name";
 }
 
 pub mod annotation {
@@ -21,6 +23,11 @@ pub mod annotation {
     pub const TRACE_CONTEXT: &str = "opentelemetry.io/trace-context";
     pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
     pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+    // Berm honours these, and never sets them.
+    pub const POD_NAME: &str = "agents.x-k8s.io/pod-name";
+    pub const SANDBOX_NAME: &str = super::label::SANDBOX_NAME;
+    pub const FIRST_OBSERVED: &str = "agents.x-k8s.io/controller-first-observed-at";
 
     /// Set by users, on a claim or Sandbox: any new value lifts a roll-back.
     pub const RETRY: &str = "berm.dev/retry";
@@ -34,6 +41,8 @@ pub mod annotation {
     pub const SIZE: &str = "berm.dev/size";
     /// On a pool: why it is failing, or why its target is not `spec.replicas`.
     pub const POOL_STATUS: &str = "berm.dev/status";
+    /// On a template: why it lacks its NetworkPolicy.
+    pub const TEMPLATE_STATUS: &str = POOL_STATUS;
     /// On a pod: which attempt made it. Absent for the first.
     pub const ATTEMPT: &str = "berm.dev/attempt";
     /// On a claim's Sandbox: the version of the claim that may bind it.
@@ -41,6 +50,9 @@ pub mod annotation {
     /// On a claim's cold Sandbox: stands for the template and claim that it was made from.
     pub const RECIPE: &str = "berm.dev/recipe";
 }
+
+/// After the name of its template, or in the past of its claim.
+pub const NETWORK_POLICY_SUFFIX: &str = "-network-policy";
 
 /// Whether a pod template is barred from setting this key on its pod.
 pub(crate) fn is_reserved(key: &str) -> bool {

@@ -107,9 +107,10 @@ impl Ledger {
         let meta = now.map(Object::meta);
         let settled = match &self.write_to(target)?.call.verb {
             Verb::Create(_) => meta.is_some(),
-            Verb::Edit(stamp, _) | Verb::SetStatus(stamp, _) | Verb::Resize(stamp, _) => {
-                meta.is_none_or(|meta| meta.stamp() != *stamp)
-            }
+            Verb::Edit(stamp, _)
+            | Verb::SetStatus(stamp, _)
+            | Verb::Resize(stamp, _)
+            | Verb::Repair(stamp, _) => meta.is_none_or(|meta| meta.stamp() != *stamp),
             Verb::Delete(uid, version) => meta.is_none_or(|meta| {
                 meta.uid != *uid || meta.terminating || version.is_some_and(|version| version != meta.version)
             }),

@@ -10,6 +10,7 @@ mod cache;
 mod config;
 mod controller;
 mod digest;
+mod effect;
 mod guard;
 mod history;
 pub mod hook;
@@ -40,3 +41,8 @@ pub type Text = smol_str::SmolStr;
 
 /// Labels or annotations.
 pub type Labels = std::collections::BTreeMap<Text, Text>;
+
+/// A user's text, made short and plain enough to stand in a message.
+fn quoted(text: &str) -> String {
+    format!("{:?}", text.chars().take(100).collect::<String>())
+}

@@ -67,6 +67,7 @@ pub(crate) struct PoolMemory {
     /// Names whose create may still land. Reusing them keeps the pool from overshooting.
     pub spare_names: BTreeSet<Text>,
     pub next_status_at: Time,
+    pub next_create_at: Time,
 }
 
 #[derive(Clone, Debug, Hash)]
@@ -89,6 +90,7 @@ impl PoolMemory {
             names_drawn: 0,
             spare_names: BTreeSet::new(),
             next_status_at: now,
+            next_create_at: Time::default(),
         }
     }
 }

@@ -26,6 +26,7 @@ pub enum Operation {
     Resize,
     Suspend,
     Resume,
+    Expire,
     Run,
 }
 
@@ -39,6 +40,7 @@ impl Operation {
             Operation::Provision => "Provision",
             Operation::Suspend => "Suspend",
             Operation::Resume => "Resume",
+            Operation::Expire => "Expire",
             Operation::Run => "Run",
             Operation::Publish => "Publish",
             Operation::Resize => reason::RESIZE,
@@ -133,7 +135,8 @@ impl Progress {
 
 /// An operation from a later release is taken for `run`, which assumes that there is data to keep.
 fn operation(condition: &Condition) -> Operation {
-    let others = [Operation::Provision, Operation::Publish, Operation::Suspend, Operation::Resume];
+    let others =
+        [Operation::Provision, Operation::Publish, Operation::Suspend, Operation::Resume, Operation::Expire];
     let unnamed = if condition.type_ == type_::RESIZING { Operation::Resize } else { Operation::Run };
     others.into_iter().find(|known| known.reason() == condition.reason).unwrap_or(unnamed)
 }

@@ -13,7 +13,7 @@ macro_rules! steps {
 
 steps! {
     // Requests
-    Confirm, RereadAfterConflict, Resend, GiveUpOnCreate, BackOff, Withdraw, Preempt, AwaitTarget,
+    Confirm, RereadAfterConflict, Resend, GiveUpOnWrite, BackOff, Withdraw, Preempt, AwaitTarget,
     // Guards
     PostponeVerdict, EndDeferral, ClampTarget,
     // Sandboxes
@@ -21,6 +21,12 @@ steps! {
     SandboxReady, SandboxWaiting, SandboxFinished, SandboxInvalid, SandboxUnreadable, PodNameTaken,
     DeferLoss, Suspend, Suspended, Resume, RetryPod, RollBackPod, HoldRollBack, LiftRollBack,
     FollowClaimVerdict, RetryMember, DeleteFailedMember,
+    SeveralPods, ForgetPodName,
+    // Volumes, Services and NetworkPolicies
+    CreateVolume, AdoptVolume, ReleaseVolume, CreateService, AdoptService, RepairService, DeleteService,
+    PartNameTaken, CreateNetworkPolicy, RepairNetworkPolicy, DeleteNetworkPolicy, TemplateAnnotation,
+    // Expiry
+    ExpireSandbox, DeleteExpiredSandbox, ReviveSandbox, ExpireClaim, DeleteExpiredClaim, ReviveClaim,
     // Resize
     ResizePod, ResizeWaiting, Resized, RetryResize, RollBackResize, LiftResizeRollBack,
     // Sessions
@@ -28,9 +34,10 @@ steps! {
     // Claims
     TakeMember, AwaitMember, CreateColdSandbox, ReserveSandbox, Unbind, DeleteLoser,
     DeleteDiscardedSandbox, ClaimReady, ClaimWaiting, ClaimMirror, ClaimBlocked, JudgeOnAdoption,
-    RetryClaim, RollBackClaim, LiftClaimRollBack, RestartInvalidClaim,
+    RetryClaim, RollBackClaim, LiftClaimRollBack, RestartInvalidClaim, RejectClaim, SyncSandbox,
+    ForgetSandboxName,
     // Pools and templates
-    CreateMember, DeleteSurplus, DeleteStale, PoolStatus, PoolAnnotation, LabelTemplate,
+    CreateMember, DeleteSurplus, DeleteStale, AdoptMember, PoolStatus, PoolAnnotation, LabelTemplate,
 }
 
 /// A set of steps.

@@ -3,12 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berm_core::api::{
-    Call, Changes, Draft, DraftSpec, Edit, Grounds, Outcome, Refusal, Sighting, Status, Verb,
-};
+use berm_core::Time;
+use berm_core::api::{Call, Draft, DraftSpec, Grounds, Outcome, Refusal, Sighting, Verb};
 use berm_core::keys::label;
 use berm_core::view::{Key, Kind, Meta, Object, Pod, Ref, Sandbox, Size, Uid, Version, View};
-use berm_core::{Labels, Time};
 
 use crate::users::Image;
 
@@ -47,7 +45,7 @@ fn view<T: View>(object: &Option<Object>) -> Option<&T> {
 }
 
 fn is_selected(object: &Object) -> bool {
-    object.kind() != Kind::Pod || object.meta().label(label::NAME_HASH).is_some()
+    !object.kind().is_part() || object.meta().label(label::NAME_HASH).is_some()
 }
 
 impl Server {
@@ -107,17 +105,13 @@ impl Server {
                 created => created,
             },
             _ if !is_intended => return (Outcome::Conflict, None),
-            Verb::Edit(_, edit) => self.update(place, |object| apply_edit(object, edit)),
-            Verb::SetStatus(_, status) => self.update(place, |object| set_status(object, status)),
-            Verb::Resize(_, resize) => {
-                if self.get::<Pod>(&place.key).is_some_and(|pod| changes_qos(&pod.size, &resize.containers)) {
-                    return invalid();
-                }
-                self.update(place, |object| {
-                    if let Object::Pod(pod) = object {
-                        Arc::make_mut(pod).size.0.extend(resize.containers.0.clone());
-                    }
-                })
+            Verb::Resize(_, to)
+                if self.get::<Pod>(&place.key).is_some_and(|pod| changes_qos(&pod.size, &to.containers)) =>
+            {
+                return invalid();
+            }
+            Verb::Edit(..) | Verb::SetStatus(..) | Verb::Resize(..) | Verb::Repair(..) => {
+                self.update(place, |object| call.verb.apply_to(object))
             }
             Verb::Delete(..) => return (Outcome::Done(None), self.delete(place)),
         };
@@ -192,61 +186,31 @@ fn is_invalid(draft: &Draft) -> bool {
     match &draft.spec {
         DraftSpec::Pod(spec) => Image::of(spec) == Image::InvalidPod,
         DraftSpec::Sandbox(blueprint) => Image::of(&blueprint.pod_spec) == Image::InvalidSandbox,
+        DraftSpec::Service(_) | DraftSpec::Volume(_) | DraftSpec::NetworkPolicy(_) => false,
     }
 }
 
 fn drafted(key: &Key, draft: &Draft) -> Object {
-    let Draft { owner, labels, annotations, spec } = draft.clone();
-    let meta = Meta { key: key.clone(), labels, annotations, controller: Some(owner), ..Meta::default() };
-    match spec {
-        DraftSpec::Pod(spec) => {
-            Pod { meta, size: Size::of_spec(&spec), tcp_ports: vec![80], ..Pod::default() }.into()
-        }
-        DraftSpec::Sandbox(blueprint) => Sandbox { meta, blueprint, ..Sandbox::default() }.into(),
+    let mut object = draft.to_object(key);
+    if let Object::Pod(pod) = &mut object {
+        Arc::make_mut(pod).tcp_ports = vec![80];
     }
-}
-
-fn apply_edit(object: &mut Object, edit: &Edit) {
-    let meta = object.meta_mut();
-    merge(&mut meta.labels, &edit.labels);
-    merge(&mut meta.annotations, &edit.annotations);
-    if edit.owner.is_some() {
-        meta.controller.clone_from(&edit.owner);
-    }
-    if let Object::Sandbox(sandbox) = object {
-        let template = &mut Arc::make_mut(sandbox).blueprint.pod_metadata;
-        merge(&mut template.labels, &edit.pod_labels);
-        merge(&mut template.annotations, &edit.pod_annotations);
-    }
-}
-
-fn merge(entries: &mut Labels, changes: &Changes) {
-    for (key, value) in changes.clone() {
-        match value {
-            Some(value) => entries.insert(key, value),
-            None => entries.remove(&key),
-        };
-    }
-}
-
-fn set_status(object: &mut Object, status: &Status) {
-    match (object, status.clone()) {
-        (Object::Sandbox(it), Status::Sandbox(status)) => Arc::make_mut(it).status = status,
-        (Object::Pool(it), Status::Pool(status)) => Arc::make_mut(it).status = status,
-        (Object::Claim(it), Status::Claim(status)) => Arc::make_mut(it).status = status,
-        (object, status) => panic!("{} cannot take {status:?}", object.to_ref()),
-    }
+    object
 }
 
 fn same_spec(old: &Object, new: &Object) -> bool {
     old.meta().flaw == new.meta().flaw
         && match (old, new) {
             (Object::Sandbox(a), Object::Sandbox(b)) => {
-                (&a.blueprint, a.suspended) == (&b.blueprint, b.suspended)
+                (&a.blueprint, a.suspended, a.lifecycle) == (&b.blueprint, b.suspended, b.lifecycle)
             }
-            (Object::Template(a), Object::Template(b)) => a.blueprint == b.blueprint,
-            (Object::Pool(a), Object::Pool(b)) => (a.replicas, &a.template) == (b.replicas, &b.template),
-            (Object::Claim(a), Object::Claim(b)) => a.pool == b.pool,
+            (Object::Template(a), Object::Template(b)) => {
+                (&a.blueprint, &a.network) == (&b.blueprint, &b.network)
+            }
+            (Object::Pool(a), Object::Pool(b)) => (a.replicas, a.recreates) == (b.replicas, b.recreates),
+            (Object::Claim(a), Object::Claim(b)) => {
+                (a.lifecycle, &a.pod_metadata, &a.env) == (b.lifecycle, &b.pod_metadata, &b.env)
+            }
             (Object::Pod(a), Object::Pod(b)) => a.size == b.size,
             _ => true,
         }

@@ -39,7 +39,7 @@ pub fn describe(change: &Change) -> String {
             format!("bound to {bound}, {}", summary(&claim.status.conditions))
         }
         Object::Pool(pool) => format!("{} of {} ready", pool.status.ready_replicas, pool.status.replicas),
-        Object::Template(_) => format!("generation {}", meta.generation),
+        _ => format!("generation {}", meta.generation),
     };
     format!("{}{owner}: {state}", meta.uid.0)
 }

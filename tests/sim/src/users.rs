@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use berm_core::keys::{annotation, label};
 use berm_core::view::{
-    Blueprint, Claim, Json, Key, Kind, Meta, Object, Pod, Pool, Ref, Sandbox, Size, Template,
+    Blueprint, Claim, Json, Key, Kind, Meta, Network, Object, Pod, Pool, Ref, Sandbox, Size, Template,
 };
 use berm_core::{Text, Time};
 use serde_json::{Value, json};
@@ -148,11 +148,16 @@ impl User {
                 annotate(server, &place(Kind::Pool, POOL), annotation::MAX_REPLICAS, *limit)
             }
             User::EditTemplate(image) => {
-                let template = Template { meta: meta(TEMPLATE), blueprint: image.blueprint() };
+                let template = Template {
+                    meta: meta(TEMPLATE),
+                    blueprint: image.blueprint(),
+                    network: Network::Unmanaged,
+                    ..Template::default()
+                };
                 server.create(template.into(), now).or_else(|| {
                     server.update(&place(Kind::Template, TEMPLATE), |object| {
                         if let Object::Template(template) = object {
-                            Arc::make_mut(template).blueprint = image.blueprint();
+                            Arc::make_mut(template).blueprint.pod_spec = image.blueprint().pod_spec;
                         }
                     })
                 })

@@ -39,7 +39,7 @@ async fn sight(client: &kube::Client, call: &Call) -> Result<Option<Sighting>> {
             let mut page = wire::page(kind, &reply)?;
             Some(Sighting { as_of: page.as_of, object: page.objects.pop() })
         }
-        Verb::Create(_) | Verb::Edit(..) | Verb::SetStatus(..) | Verb::Resize(..) => {
+        Verb::Create(_) | Verb::Edit(..) | Verb::SetStatus(..) | Verb::Resize(..) | Verb::Repair(..) => {
             Some(wire::object(kind, &reply)?.into())
         }
     })

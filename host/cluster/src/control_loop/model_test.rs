@@ -130,7 +130,11 @@ impl Pair {
             }
         };
         self.stamps[&owner].last().unwrap().clone().map(|stamp| Draft {
-            owner: Owner { kind: Kind::Sandbox.name().into(), name: owner.key.name.clone(), uid: stamp.uid },
+            owner: Some(Owner {
+                kind: Kind::Sandbox.name().into(),
+                name: owner.key.name.clone(),
+                uid: stamp.uid,
+            }),
             labels: [(label::NAME_HASH.into(), "0".into())].into(),
             annotations: Default::default(),
             spec: spec.clone(),

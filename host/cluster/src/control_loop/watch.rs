@@ -45,7 +45,7 @@ pub(super) async fn follow(
     inbox: mpsc::Sender<Event>,
 ) {
     let requests = wire::collection(kind, namespace.as_deref());
-    let selector = (kind == Kind::Pod).then(|| label::NAME_HASH.to_owned());
+    let selector = kind.is_part().then(|| label::NAME_HASH.to_owned());
     let mut watch =
         Watch { client, kind, requests, selector, inbox, position: None, backoff: Backoff::up_to(MAX_PAUSE) };
     loop {

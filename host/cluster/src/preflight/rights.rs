@@ -48,9 +48,17 @@ impl Reach {
 
         let mut rights = vec![built_in(MANAGE, "", "pods", served), custom(MANAGE, SANDBOX), status(SANDBOX)];
         rights.push(Right { subresource: Some("resize"), ..built_in(&["patch"], "", "pods", served) });
+        rights.push(built_in(MANAGE, "", "services", served));
+        rights.push(built_in(
+            &["get", "list", "watch", "create", "patch"],
+            "",
+            "persistentvolumeclaims",
+            served,
+        ));
         if self.extensions {
+            rights.push(built_in(MANAGE, "networking.k8s.io", "networkpolicies", served));
             rights.extend([custom(ANNOTATE, TEMPLATE), custom(ANNOTATE, POOL), status(POOL)]);
-            rights.extend([custom(&["get", "list", "watch"], CLAIM), status(CLAIM)]);
+            rights.extend([custom(&["get", "list", "watch", "patch", "delete"], CLAIM), status(CLAIM)]);
         }
         rights.extend([
             built_in(&["create"], "events.k8s.io", "events", served),

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::meta::Metadata;
-use super::{plain, pod, resources};
+use super::{parts, plain, pod, resources};
 
 #[derive(Deserialize)]
 struct Envelope<'a> {
@@ -84,6 +84,9 @@ impl Envelope<'_> {
     fn open(self, kind: Kind) -> Object {
         match kind {
             Kind::Pod => self.read(pod::read),
+            Kind::Service => self.read(parts::service),
+            Kind::Volume => self.read(parts::volume),
+            Kind::NetworkPolicy => self.read(parts::network_policy),
             Kind::Sandbox => self.read(resources::sandbox),
             Kind::Template => self.read(resources::template),
             Kind::Pool => self.read(resources::pool),
@@ -123,7 +126,7 @@ fn with_unknown_readiness(mut object: Object) -> Object {
     match &mut object {
         Object::Sandbox(sandbox) => Arc::make_mut(sandbox).status.conditions = unknown,
         Object::Claim(claim) => Arc::make_mut(claim).status.conditions = unknown,
-        Object::Pod(_) | Object::Pool(_) | Object::Template(_) => {}
+        _ => {}
     }
     object
 }

@@ -1,8 +1,10 @@
 //! Between the API server's JSON and the core's views.
 
+mod blueprint;
 mod conditions;
 mod decode;
 mod meta;
+mod parts;
 mod pod;
 mod render;
 mod resources;
@@ -13,7 +15,7 @@ use berm_core::view::Kind;
 use berm_core::{Text, Time};
 use jiff::Timestamp;
 
-use crate::crds::{CLAIM, Names, POOL, SANDBOX, TEMPLATE, VERSION};
+use crate::crds::{CLAIM, POOL, SANDBOX, TEMPLATE, VERSION};
 pub(crate) use decode::{WatchEvent, object, page, watch_event};
 pub(crate) use render::{event, request};
 
@@ -36,23 +38,32 @@ pub(crate) fn timestamp(time: Time) -> Timestamp {
         .unwrap_or(Timestamp::MAX)
 }
 
-fn names(kind: Kind) -> Option<Names> {
-    match kind {
-        Kind::Claim => Some(CLAIM),
-        Kind::Sandbox => Some(SANDBOX),
-        Kind::Pool => Some(POOL),
-        Kind::Template => Some(TEMPLATE),
-        Kind::Pod => None,
-    }
+/// The group, the version and the plural.
+fn resource(kind: Kind) -> (&'static str, &'static str, &'static str) {
+    let names = match kind {
+        Kind::Claim => CLAIM,
+        Kind::Sandbox => SANDBOX,
+        Kind::Pool => POOL,
+        Kind::Template => TEMPLATE,
+        Kind::Pod => return ("", "v1", "pods"),
+        Kind::Service => return ("", "v1", "services"),
+        Kind::Volume => return ("", "v1", "persistentvolumeclaims"),
+        Kind::NetworkPolicy => return ("networking.k8s.io", "v1", "networkpolicies"),
+    };
+    (names.group, VERSION, names.plural)
 }
 
 fn api_version(kind: Kind) -> String {
-    names(kind).map_or("v1".into(), |names| format!("{}/{VERSION}", names.group))
+    match resource(kind) {
+        ("", version, _) => version.into(),
+        (group, version, _) => format!("{group}/{version}"),
+    }
 }
 
 /// Builds requests for the objects of a kind, in one namespace or in all.
 pub(crate) fn collection(kind: Kind, namespace: Option<&str>) -> kube::core::Request {
-    let (root, plural) = names(kind).map_or(("api", "pods"), |names| ("apis", names.plural));
+    let (group, _, plural) = resource(kind);
+    let root = if group.is_empty() { "api" } else { "apis" };
     let namespace = namespace.map(|name| format!("/namespaces/{name}")).unwrap_or_default();
     kube::core::Request::new(format!("/{root}/{}{namespace}/{plural}", api_version(kind)))
 }

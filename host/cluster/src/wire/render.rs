@@ -2,15 +2,17 @@
 
 use anyhow::{Context, Result};
 use berm_core::Time;
-use berm_core::api::{Call, Changes, Draft, DraftSpec, Edit, Resize, Status, Verb};
+use berm_core::api::{Call, Changes, Draft, DraftSpec, Edit, Repair, Resize, Status, Verb};
 use berm_core::report::Notice;
 use berm_core::view::{Kind, Owner, Ref, Size};
 use berm_policy::one_line;
+use http::header::{CONTENT_TYPE, HeaderValue};
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
 use serde_json::{Map, Value, json};
 
-use super::resources::{BlueprintSpec, ClaimStatus, PoolStatus, SandboxStatus};
-use super::{api_version, collection, timestamp};
+use super::blueprint::BlueprintSpec;
+use super::resources::{ClaimStatus, PoolStatus, SandboxStatus};
+use super::{api_version, collection, parts, timestamp};
 
 const FIELD_MANAGER: &str = "berm";
 /// The API server's limits on an Event.
@@ -32,6 +34,21 @@ pub(crate) fn request(call: &Call) -> Result<Request> {
             requests.list(&ListParams::default().fields(&format!("metadata.name={}", escaped(name))))
         }
         Verb::Create(draft) => requests.create(&post(), serde_json::to_vec(&created(target, draft)?)?),
+        // A strategic patch merges owners by UID, so those that are no controller stay.
+        Verb::Edit(_, edit) if target.kind.is_part() => {
+            requests.patch(name, &patching(), &Patch::Strategic(patch(&only, edit)?))
+        }
+        Verb::Repair(_, repair) => {
+            let mut request =
+                requests.patch(name, &patching(), &Patch::Merge(replacements(&only, repair)))?;
+            request
+                .headers_mut()
+                .insert(CONTENT_TYPE, HeaderValue::from_static("application/json-patch+json"));
+            Ok(request)
+        }
+        Verb::Delete(..) if call.foreground => {
+            requests.delete(name, &DeleteParams::foreground().preconditions(only))
+        }
         Verb::Edit(_, edit) => requests.patch(name, &patching(), &Patch::Merge(patch(&only, edit)?)),
         Verb::SetStatus(_, status) => requests.patch_subresource(
             "status",
@@ -66,12 +83,17 @@ fn created(target: &Ref, draft: &Draft) -> Result<Value> {
     let metadata = json!({
         "namespace": target.key.namespace,
         "name": target.key.name,
-        "ownerReferences": owners(&draft.owner)?,
+        "ownerReferences": draft.owner.as_ref().map(owners).transpose()?,
         "labels": draft.labels,
         "annotations": draft.annotations,
     });
     let spec = match &draft.spec {
-        DraftSpec::Pod(spec) => spec.to_map().into(),
+        DraftSpec::Pod(spec) | DraftSpec::Volume(spec) | DraftSpec::NetworkPolicy(spec) => {
+            spec.to_map().into()
+        }
+        DraftSpec::Service(routing) => {
+            json!({"clusterIP": "None", "selector": routing.selector, "ports": parts::ports(routing)})
+        }
         DraftSpec::Sandbox(blueprint) => json!(BlueprintSpec::from(blueprint)),
     };
     Ok(
@@ -98,11 +120,26 @@ fn patch(only: &Preconditions, edit: &Edit) -> Result<Value> {
     if let Some(owner) = &edit.owner {
         patch["metadata"]["ownerReferences"] = owners(owner)?;
     }
+    if let Some(owner) = &edit.disown {
+        patch["metadata"]["ownerReferences"] = json!([{"$patch": "delete", "uid": owner.0}]);
+    }
     let pod_metadata = changed(&edit.pod_labels, &edit.pod_annotations);
     if !pod_metadata.is_empty() {
         patch["spec"] = json!({"podTemplate": {"metadata": pod_metadata}});
     }
     Ok(patch)
+}
+
+/// A JSON patch, since a merge would keep the keys that someone added to a selector.
+fn replacements(only: &Preconditions, repair: &Repair) -> Value {
+    let mut fields =
+        vec![("/metadata/uid", json!(only.uid)), ("/metadata/resourceVersion", json!(only.resource_version))];
+    match repair {
+        Repair::Service(routing) => fields
+            .extend([("/spec/selector", json!(routing.selector)), ("/spec/ports", parts::ports(routing))]),
+        Repair::NetworkPolicy(spec) => fields.push(("/spec", spec.to_map().into())),
+    }
+    fields.into_iter().map(|(path, value)| json!({"op": "add", "path": path, "value": value})).collect()
 }
 
 fn changed(labels: &Changes, annotations: &Changes) -> Map<String, Value> {

@@ -2,89 +2,14 @@
 
 use std::time::Duration;
 
-use berm_core::view::{self, Blueprint, FailedPodPolicy, Json, Meta, PodMetadata};
-use berm_core::{Labels, Text};
+use berm_core::Text;
+use berm_core::keys::annotation;
+use berm_core::view::{self, Blueprint, Meta, Network, Shutdown};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize, Serializer};
-use serde_json::{Map, Value};
 
+use super::blueprint::{BlueprintSpec, TemplateMetadata, VolumeTemplate};
 use super::conditions::{self, Condition};
-
-/// A Sandbox's spec, or a template's. Each ignores the other's fields.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct BlueprintSpec {
-    pod_template: PodTemplate,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    failed_pod_policy: Option<FailedPod>,
-    #[serde(skip_serializing)]
-    operating_mode: Option<OperatingMode>,
-    #[serde(skip_serializing)]
-    network_policy: Option<IgnoredAny>,
-    #[serde(skip_serializing)]
-    network_policy_management: Option<Management>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct PodTemplate {
-    #[serde(default)]
-    metadata: TemplateMetadata,
-    spec: Map<String, Value>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct TemplateMetadata {
-    #[serde(skip_serializing_if = "Labels::is_empty")]
-    labels: Labels,
-    #[serde(skip_serializing_if = "Labels::is_empty")]
-    annotations: Labels,
-}
-
-#[derive(PartialEq, Serialize, Deserialize)]
-enum FailedPod {
-    Retain,
-    Recreate,
-}
-
-#[derive(PartialEq, Deserialize)]
-enum OperatingMode {
-    Running,
-    Suspended,
-}
-
-#[derive(PartialEq, Deserialize)]
-enum Management {
-    Managed,
-    Unmanaged,
-}
-
-impl From<BlueprintSpec> for Blueprint {
-    fn from(spec: BlueprintSpec) -> Blueprint {
-        let PodTemplate { metadata: TemplateMetadata { labels, annotations }, spec: pod_spec } =
-            spec.pod_template;
-        let recreates = spec.failed_pod_policy == Some(FailedPod::Recreate);
-        Blueprint {
-            pod_metadata: PodMetadata { labels, annotations },
-            pod_spec: Json::new(pod_spec),
-            failed_pod_policy: if recreates { FailedPodPolicy::Recreate } else { FailedPodPolicy::Retain },
-        }
-    }
-}
-
-impl From<&Blueprint> for BlueprintSpec {
-    fn from(blueprint: &Blueprint) -> BlueprintSpec {
-        let PodMetadata { labels, annotations } = blueprint.pod_metadata.clone();
-        let metadata = TemplateMetadata { labels, annotations };
-        BlueprintSpec {
-            pod_template: PodTemplate { metadata, spec: blueprint.pod_spec.to_map() },
-            // Older CRDs do not know the field.
-            failed_pod_policy: (blueprint.failed_pod_policy == FailedPodPolicy::Recreate)
-                .then_some(FailedPod::Recreate),
-            ..BlueprintSpec::default()
-        }
-    }
-}
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -121,14 +46,20 @@ pub(super) fn sandbox(meta: Meta, spec: BlueprintSpec, status: SandboxStatus) ->
         service: status.service,
         service_fqdn: status.service_fqdn,
     };
-    let suspended = spec.operating_mode == Some(OperatingMode::Suspended);
-    view::Sandbox { meta, suspended, blueprint: spec.into(), status }
+    view::Sandbox {
+        meta,
+        suspended: spec.is_suspended(),
+        lifecycle: spec.lifecycle(),
+        blueprint: spec.into(),
+        status,
+    }
 }
 
 pub(super) fn template(meta: Meta, spec: BlueprintSpec, _: Option<IgnoredAny>) -> view::Template {
-    let is_managed = spec.network_policy_management != Some(Management::Unmanaged);
-    let default_network_policy = is_managed && spec.network_policy.is_none();
-    view::Template { meta, blueprint: Blueprint::from(spec).secured(default_network_policy) }
+    let (network, env_policy, volume_policy) =
+        (spec.network(), spec.env_vars_injection_policy, spec.volume_claim_templates_policy);
+    let blueprint = Blueprint::from(spec).secured(network == Network::Standard);
+    view::Template { meta, blueprint, network, env_policy, volume_policy }
 }
 
 #[derive(Default, Deserialize)]
@@ -142,6 +73,14 @@ pub(super) struct PoolSpec {
     replicas: Option<u32>,
     sandbox_template_ref: Reference,
     readiness_grace_period_seconds: Option<u64>,
+    #[serde(default)]
+    update_strategy: Strategy,
+}
+
+#[derive(Default, Deserialize)]
+struct Strategy {
+    #[serde(rename = "type")]
+    type_: Option<Text>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -167,6 +106,7 @@ pub(super) fn pool(meta: Meta, spec: PoolSpec, status: PoolStatus) -> view::Pool
         replicas: spec.replicas.unwrap_or(1),
         template: super::plain(&spec.sandbox_template_ref.name),
         grace_period: spec.readiness_grace_period_seconds.map(Duration::from_secs),
+        recreates: spec.update_strategy.type_.is_some_and(|type_| type_ == "Recreate"),
         status: view::PoolStatus { replicas, ready_replicas, selector, observed_generation },
     }
 }
@@ -177,12 +117,29 @@ pub(super) struct ClaimSpec {
     warm_pool_ref: Reference,
     #[serde(default)]
     lifecycle: Lifecycle,
+    #[serde(default)]
+    additional_pod_metadata: TemplateMetadata,
+    #[serde(default)]
+    env: Vec<EnvVar>,
+    #[serde(default)]
+    volume_claim_templates: Vec<VolumeTemplate>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct EnvVar {
+    name: Text,
+    value: Text,
+    container_name: Text,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Lifecycle {
     shutdown_time: Option<jiff::Timestamp>,
+    ttl_seconds_after_finished: Option<u64>,
+    #[serde(default)]
+    shutdown_policy: Shutdown,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -216,8 +173,28 @@ pub(super) fn claim(meta: Meta, spec: ClaimSpec, status: ClaimStatus) -> view::C
     let Bound { name, pod_ips, service_fqdn } = status.sandbox;
     let (conditions, sandbox) = (conditions::read(status.conditions), name.filter(|name| !name.is_empty()));
     let status = view::ClaimStatus { conditions, sandbox, pod_ips, service_fqdn };
-    let shutdown_time = spec.lifecycle.shutdown_time.map(super::time);
-    view::Claim { meta, pool: super::plain(&spec.warm_pool_ref.name), shutdown_time, status }
+    let variable = |EnvVar { name, value, container_name }| view::EnvVar {
+        name,
+        value,
+        container: Some(container_name).filter(|it| !it.is_empty()),
+    };
+    view::Claim {
+        first_observed: meta
+            .annotation(annotation::FIRST_OBSERVED)
+            .and_then(|at| at.parse().ok())
+            .map(super::time),
+        meta,
+        pool: super::plain(&spec.warm_pool_ref.name),
+        lifecycle: view::Lifecycle {
+            shutdown_time: spec.lifecycle.shutdown_time.map(super::time),
+            ttl_after_finished: spec.lifecycle.ttl_seconds_after_finished.map(Duration::from_secs),
+            policy: spec.lifecycle.shutdown_policy,
+        },
+        pod_metadata: spec.additional_pod_metadata.into(),
+        env: spec.env.into_iter().map(variable).collect(),
+        volumes: spec.volume_claim_templates.into_iter().map(Into::into).collect(),
+        status,
+    }
 }
 
 fn null_if_empty<S: Serializer>(items: &[Text], serializer: S) -> Result<S::Ok, S::Error> {

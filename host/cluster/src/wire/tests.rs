@@ -38,7 +38,7 @@ fn an_unreadable_status_counts_as_once_ready() {
 #[test]
 fn unknown_fields_of_a_pod_spec_pass_through() {
     let read = read_sandbox(&sandbox("s", good_spec(), json!(null)));
-    let written = json!(resources::BlueprintSpec::from(&read.blueprint));
+    let written = json!(blueprint::BlueprintSpec::from(&read.blueprint));
     assert_eq!(written["podTemplate"]["spec"], good_spec()["podTemplate"]["spec"]);
 }
 

@@ -8,6 +8,7 @@ use store::Store;
 pub(crate) use store::{Change, is_watched};
 
 use crate::api::Sighting;
+use crate::digest::name_hash;
 use crate::view::{Claim, Key, Kind, Meta, Object, Pod, Pool, Ref, Sandbox, Uid, Version, View};
 
 #[derive(Clone, Debug, Default, Hash)]
@@ -42,10 +43,24 @@ impl Cache {
         self.children(owner.key.sibling(&owner.uid.0))
     }
 
+    /// Sandboxes with the pool's label and no controller.
+    pub(crate) fn orphans_of(&self, pool: &Key) -> impl Iterator<Item = &Arc<Sandbox>> + use<'_> {
+        self.children(pool.sibling(&name_hash(&pool.name)))
+    }
+
+    /// Only one that another controller made can have a name of its own.
+    pub(crate) fn pods_of(&self, Sandbox { meta, .. }: &Sandbox) -> impl Iterator<Item = &Pod> + use<'_> {
+        let namesake = self.get::<Pod>(&meta.key).filter(|pod| pod.meta.is_controlled_by(meta));
+        namesake.into_iter().chain(self.children(meta.key.sibling(&meta.uid.0))).map(AsRef::as_ref)
+    }
+
     pub(crate) fn pod_of(&self, sandbox: &Sandbox) -> Option<&Pod> {
-        self.get::<Pod>(&sandbox.meta.key)
-            .map(AsRef::as_ref)
-            .filter(|pod| pod.meta.is_controlled_by(&sandbox.meta))
+        self.pods_of(sandbox).next()
+    }
+
+    /// Where the Sandbox's pod is, or will be.
+    pub(crate) fn pod_place(&self, sandbox: &Sandbox) -> Ref {
+        Ref::new(Kind::Pod, self.pod_of(sandbox).map_or(&sandbox.meta, |pod| &pod.meta).key.clone())
     }
 
     /// The pod of a Sandbox that says Ready, if the pod bears that out.

@@ -137,21 +137,25 @@ impl Store {
     }
 }
 
-/// Only pods with the name hash are watched. Any other is known from reads alone.
+/// A part without the name hash is known from reads alone.
 pub(crate) fn is_watched(object: &Object) -> bool {
-    !matches!(object, Object::Pod(pod) if pod.meta.label(label::NAME_HASH).is_none())
+    !object.kind().is_part() || object.meta().label(label::NAME_HASH).is_some()
 }
 
-/// A Sandbox is found by its controller's UID, a claim that is not Ready by its pool, and a pool by
-/// its template.
+/// A Sandbox is found by its controller's UID or else by its pool's hash, a claim that is not Ready by
+/// its pool, a pool by its template, and a pod that is not named after its controller by that one's UID.
 fn parent(object: &Object) -> Option<Key> {
+    let meta = object.meta();
     let name = match object {
-        Object::Sandbox(sandbox) => &sandbox.meta.controller.as_ref()?.uid.0,
+        Object::Sandbox(_) => {
+            meta.controller.as_ref().map(|it| &it.uid.0).or(meta.labels.get(label::POOL))?
+        }
+        Object::Pod(_) => &meta.controller.as_ref().filter(|it| it.name != meta.key.name)?.uid.0,
         Object::Claim(claim) if !claim.status.conditions.is_ready() => &claim.pool,
         Object::Pool(pool) => &pool.template,
-        Object::Claim(_) | Object::Pod(_) | Object::Template(_) => return None,
+        _ => return None,
     };
-    Some(object.meta().key.sibling(name))
+    Some(meta.key.sibling(name))
 }
 
 #[cfg(test)]

@@ -116,12 +116,12 @@ impl Controller {
         match event {
             Event::Listed { kind, as_of, objects } => {
                 for change in self.cache.merge_list(kind, as_of, objects) {
-                    self.watched(change);
+                    self.watched(change, now);
                 }
             }
             Event::Watched(place, sighting) => {
                 if let Some(change) = self.cache.merge_event(place, sighting) {
-                    self.watched(change);
+                    self.watched(change, now);
                 }
             }
             Event::Bookmark(kind, version) => self.cache.advance(kind, version),

@@ -9,12 +9,13 @@ use crate::api::{Call, Grounds, Outcome, Refusal, Sighting, Verb};
 use crate::hook::{Answer, Failure, Ruling};
 use crate::ledger::Open;
 use crate::memory::PoolMemory;
-use crate::report::{Notice, Report};
+use crate::report::{Launch, Notice, Report};
 use crate::view::{Key, Kind, Ref};
 use crate::{Step, Text, Ticket, Time};
 
-/// After this many tries, a create that never gets an answer is reported as failing.
-const MAX_UNKNOWN_CREATES: u32 = 3;
+/// After this many tries, a write that never gets an answer counts as refused, so that its object's
+/// other steps go on. All of them follow from the status, so that write alone is sent for ever.
+const MAX_UNKNOWN: u32 = 3;
 /// A write that conflicts this often, with a live read in between, will go on doing so.
 const MAX_CONFLICTS: u32 = 3;
 
@@ -84,8 +85,8 @@ impl Controller {
     }
 
     fn unknown(&mut self, open: Open, message: Text, now: Time) {
-        if matches!(open.call.verb, Verb::Create(_)) && open.failures + 1 >= MAX_UNKNOWN_CREATES {
-            self.desk.steps.insert(Step::GiveUpOnCreate);
+        if !matches!(open.call.verb, Verb::SetStatus(..)) && open.failures + 1 >= MAX_UNKNOWN {
+            self.desk.steps.insert(Step::GiveUpOnWrite);
             self.refused(&open.call, Refusal { grounds: Grounds::Other, message }, true, now);
         } else {
             self.resend(open, now);
@@ -114,7 +115,12 @@ impl Controller {
         else {
             return;
         };
-        let Some(PoolMemory { history, .. }) = self.pool_memory(pool) else { return };
+        let delay = self.config.replenish_delay;
+        let Some(PoolMemory { history, next_create_at, .. }) = self.pool_memory(pool) else { return };
+        // Later claims do not prolong the delay, or a steady stream of them would starve the pool.
+        if matches!(report, Report::Launched { launch: Launch::Warm, .. }) && *next_create_at + delay <= now {
+            *next_create_at = now + delay;
+        }
         match report {
             Report::Launched { launch, .. } => history.claimed(*launch, now),
             Report::WarmedUp { took, .. } => history.warmed_up(*took, now),

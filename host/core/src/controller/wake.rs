@@ -1,10 +1,17 @@
 //! Whose plan a change in the cache can alter.
 
+use std::sync::Arc;
+
+use smol_str::format_smolstr;
+
 use super::Controller;
+use crate::Time;
 use crate::cache::Change;
-use crate::keys::annotation;
+use crate::digest::name_hash;
+use crate::keys::{NETWORK_POLICY_SUFFIX, annotation, label};
 use crate::memory::Setbacks;
-use crate::view::{Claim, Key, Kind, Meta, Object, Ref, Sandbox, View};
+use crate::report::Report;
+use crate::view::{Claim, Key, Kind, Meta, Network, Object, Ref, Sandbox, Template, View};
 
 impl Controller {
     pub(super) fn changed(&mut self, Change { old, new }: Change) {
@@ -25,18 +32,23 @@ impl Controller {
         if let Some(Object::Claim(claim)) = &old {
             self.sweep(&claim.meta.uid);
         }
-        let resizes = |object: &Option<Object>| {
-            object.as_ref().is_some_and(|it| it.meta().annotation(annotation::RESIZE).is_some())
-        };
-        if place.kind == Kind::Template && resizes(&new) {
-            let is_made_from_it =
-                |it: &&Object| it.meta().annotation(annotation::TEMPLATE_REF) == Some(&place.key.name);
-            woken.extend(self.cache.all(Kind::Sandbox).filter(is_made_from_it).map(Object::to_ref));
+        if place.kind == Kind::Template {
+            let made_from_it = self.made_from(&place.key);
+            woken.extend(
+                made_from_it.flat_map(|it| self.controller_of(&it.meta).into_iter().chain([it.to_ref()])),
+            );
+        }
+        if let Some(old) = old.as_ref().filter(|old| old.kind().is_part() && new.is_some()) {
+            woken.extend(
+                old.meta()
+                    .controller_of(Kind::Sandbox)
+                    .map(|it| Ref::new(Kind::Sandbox, place.key.sibling(&it.name))),
+            );
         }
         if let Some(Object::Sandbox(old)) = &old {
             woken.extend(self.controller_of(&old.meta));
         }
-        woken.extend((place.kind != Kind::Pod).then_some(place));
+        woken.extend((place.kind < Kind::Pod).then_some(place));
         woken.into_iter().for_each(|actor| self.desk.agenda.wake(actor));
     }
 
@@ -45,13 +57,48 @@ impl Controller {
         let sandboxes = || cache.sandboxes_of(meta).map(|sandbox| sandbox.to_ref());
         match object {
             Object::Pod(_) => {
-                let Some(sandbox) = cache.get::<Sandbox>(&meta.key) else { return Vec::new() };
-                let claim = self.controller_of(&sandbox.meta).filter(|owner| owner.kind == Kind::Claim);
-                claim.into_iter().chain([sandbox.to_ref()]).chain(self.takers(sandbox)).collect()
+                let owner = cache.controller::<Sandbox>(meta).filter(|owner| owner.meta.key != meta.key);
+                cache
+                    .get::<Sandbox>(&meta.key)
+                    .into_iter()
+                    .chain(owner)
+                    .flat_map(|it| self.around(it))
+                    .collect()
+            }
+            Object::Service(_) => vec![Ref::new(Kind::Sandbox, meta.key.clone())],
+            // Its name is that of an entry, a dash, and that of a Sandbox.
+            Object::Volume(_) => {
+                let name = &meta.key.name;
+                let endings =
+                    name.match_indices('-').map(|(dash, _)| meta.key.sibling(&name[dash + 1..].into()));
+                endings.filter_map(|key| cache.get::<Sandbox>(&key)).flat_map(|it| self.around(it)).collect()
+            }
+            Object::NetworkPolicy(_) => {
+                let owner = meta
+                    .key
+                    .name
+                    .strip_suffix(NETWORK_POLICY_SUFFIX)
+                    .map(|name| meta.key.sibling(&name.into()));
+                owner
+                    .into_iter()
+                    .flat_map(|key| [Kind::Template, Kind::Claim].map(|kind| Ref::new(kind, key.clone())))
+                    .collect()
             }
             Object::Sandbox(sandbox) => {
                 let namesake = cache.get::<Claim>(&meta.key).map(|claim| claim.to_ref());
-                self.controller_of(meta).into_iter().chain(namesake).chain(self.takers(sandbox)).collect()
+                let orphaned_from = meta.label(label::POOL).filter(|_| meta.controller.is_none());
+                let pools = orphaned_from.into_iter().flat_map(|hash| {
+                    cache
+                        .all(Kind::Pool)
+                        .filter(move |pool| name_hash(&pool.meta().key.name) == hash)
+                        .map(Object::to_ref)
+                });
+                self.controller_of(meta)
+                    .into_iter()
+                    .chain(namesake)
+                    .chain(pools)
+                    .chain(self.takers(sandbox))
+                    .collect()
             }
             Object::Claim(_) => sandboxes().collect(),
             Object::Pool(_) if spec_changed => self.unserved_claims(&meta.key).chain(sandboxes()).collect(),
@@ -61,6 +108,35 @@ impl Controller {
                 .collect(),
             Object::Pool(_) | Object::Template(_) => Vec::new(),
         }
+    }
+
+    /// The Sandbox, and the claims that have it or could take it.
+    fn around(&self, sandbox: &Sandbox) -> impl Iterator<Item = Ref> + use<'_> {
+        let claim = self.controller_of(&sandbox.meta).filter(|owner| owner.kind == Kind::Claim);
+        claim.into_iter().chain([sandbox.to_ref()]).chain(self.takers(sandbox))
+    }
+
+    /// Templates seldom change, so this needs no index.
+    fn made_from<'a>(&'a self, template: &'a Key) -> impl Iterator<Item = &'a Arc<Sandbox>> {
+        self.cache.all(Kind::Sandbox).filter_map(Sandbox::unwrap).filter(|sandbox| {
+            let meta = &sandbox.meta;
+            meta.key.namespace == template.namespace
+                && meta.annotation(annotation::TEMPLATE_REF) == Some(&template.name)
+        })
+    }
+
+    /// Only the leader that sees the template go says so, since a restart must write nothing.
+    fn warn_of_lost_network_policy(&mut self, template: &Template, now: Time) {
+        let message = format_smolstr!(
+            "The SandboxTemplate {} was deleted, and its NetworkPolicy with it. That no longer restricts this sandbox",
+            template.meta.key.name
+        );
+        let claims =
+            self.made_from(&template.meta.key).filter_map(|it| self.cache.controller::<Claim>(&it.meta));
+        let warnings = Vec::from_iter(
+            claims.map(|claim| Report::warning(&**claim, "NetworkPolicyLost", message.clone())),
+        );
+        warnings.into_iter().for_each(|warning| self.desk.outbox.report(warning, now));
     }
 
     fn controller_of(&self, sandbox: &Meta) -> Option<Ref> {
@@ -81,11 +157,18 @@ impl Controller {
         claims.filter(|claim| claim.status.sandbox.is_none()).map(|claim| claim.to_ref())
     }
 
-    /// To a watch, a pod that loses its label looks deleted. So an earlier read does not confirm this absence.
-    pub(super) fn watched(&mut self, change: Change) {
-        if let (Some(pod @ Object::Pod(_)), None) = (&change.old, &change.new) {
-            for actor in self.dependants(pod, false) {
-                self.memories.get_mut(&actor).and_then(|memory| memory.readings.remove(&pod.to_ref()));
+    /// To a watch, a part that loses its label looks deleted. So an earlier read does not confirm this absence.
+    pub(super) fn watched(&mut self, change: Change, now: Time) {
+        if let (Some(Object::Template(template)), None) = (&change.old, &change.new)
+            && template.network != Network::Unmanaged
+        {
+            self.warn_of_lost_network_policy(template, now);
+        }
+        if let (Some(part), None) = (&change.old, &change.new)
+            && part.kind().is_part()
+        {
+            for actor in self.dependants(part, false) {
+                self.memories.get_mut(&actor).and_then(|memory| memory.readings.remove(&part.to_ref()));
             }
         }
         self.changed(change);

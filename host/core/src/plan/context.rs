@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Desk, Plan, Waiting};
 use crate::api::{Call, Refusal, Verb};
-use crate::cache::Cache;
+use crate::cache::{Cache, is_watched};
 use crate::digest::fingerprint;
 use crate::hook::Hook;
 use crate::lanes::Lane;
@@ -13,6 +13,8 @@ use crate::memory::{Memory, Reading};
 use crate::report::Report;
 use crate::view::{Conditions, Object, Ref};
 use crate::{Config, Step, Time};
+
+const UNWATCHED_POLL: Duration = Duration::from_secs(15);
 
 pub(super) struct Cx<'a> {
     pub cache: &'a Cache,
@@ -33,16 +35,21 @@ pub(super) struct Write {
     target: Ref,
     verb: Verb,
     lane: Lane,
+    foreground: bool,
     reports: Vec<Report>,
 }
 
 impl Write {
     pub fn new(step: Step, target: Ref, verb: Verb) -> Write {
-        Write { step, target, verb, lane: Lane::Background, reports: Vec::new() }
+        Write { step, target, verb, lane: Lane::Background, foreground: false, reports: Vec::new() }
     }
 
     pub fn urgent(self, a_user_waits: bool) -> Write {
         Write { lane: if a_user_waits { Lane::Urgent } else { Lane::Background }, ..self }
+    }
+
+    pub fn in_foreground(self, foreground: bool) -> Write {
+        Write { foreground, ..self }
     }
 
     pub fn reporting(mut self, reports: impl IntoIterator<Item = Report>) -> Write {
@@ -101,7 +108,10 @@ impl<'a> Cx<'a> {
 
     /// Sends the write, which ends the plan. If it is held back, the plan goes on, and learns of
     /// any refusal that is the reason.
-    pub fn write(&mut self, Write { step, target, verb, lane, reports }: Write) -> Plan<Option<Refusal>> {
+    pub fn write(
+        &mut self,
+        Write { step, target, verb, lane, foreground, reports }: Write,
+    ) -> Plan<Option<Refusal>> {
         if self.memory.setbacks.is_futile(&verb) {
             return Ok(None);
         }
@@ -125,7 +135,11 @@ impl<'a> Cx<'a> {
         self.reach(step);
         // What was read before a write says nothing about the time after it.
         self.memory.readings.remove(&target);
-        self.desk.ledger.open(Call { target, verb, actor, step, reports }, lane, self.queued_since);
+        self.desk.ledger.open(
+            Call { target, verb, actor, step, foreground, reports },
+            lane,
+            self.queued_since,
+        );
         Err(Waiting)
     }
 
@@ -152,6 +166,15 @@ impl<'a> Cx<'a> {
             self.desk.read(Step::Confirm, &actor, target, self.now);
         }
         Err(Waiting)
+    }
+
+    /// An object outside the watch is read afresh for each plan, and now and then.
+    pub fn keep_an_eye_on(&mut self, place: Ref) -> Plan {
+        if self.cache.object(&place).is_some_and(|object| !is_watched(object)) {
+            self.wake_at(self.now + UNWATCHED_POLL);
+            self.confirm([place])?;
+        }
+        Ok(())
     }
 
     /// Passes once the cache's `evidence` is no older than whatever the actor's status rests on (G2).

@@ -8,6 +8,7 @@ mod cause;
 mod claim;
 mod context;
 mod desk;
+mod network;
 mod outlook;
 mod pool;
 mod rollback;
@@ -54,7 +55,7 @@ pub(crate) fn run(
         Object::Sandbox(sandbox) => sandbox::plan(&mut cx, sandbox),
         Object::Pool(pool) => pool::plan(&mut cx, pool),
         Object::Template(template) => template::plan(&mut cx, template),
-        Object::Pod(_) => Ok(()),
+        Object::Pod(_) | Object::Service(_) | Object::Volume(_) | Object::NetworkPolicy(_) => Ok(()),
     };
     cx.finish(plan.is_ok());
 }

@@ -9,7 +9,12 @@ use crate::view::{Condition, Conditions, Meta, Pod, Truth, reason, type_};
 use crate::{Text, Time};
 
 /// Reasons of Ready under which nothing is being attempted.
-const STANDSTILLS: [&str; 6] = [
+const STANDSTILLS: [&str; 11] = [
+    reason::INVALID_METADATA,
+    reason::ENV_REJECTED,
+    reason::VOLUMES_REJECTED,
+    reason::SANDBOX_EXPIRED,
+    reason::MULTIPLE_PODS,
     reason::POD_FAILED,
     reason::POD_SUCCEEDED,
     reason::INVALID_CONFIGURATION,
@@ -50,6 +55,10 @@ impl Outlook {
             since: self.now.truncated(),
             observed_generation: self.generation,
         });
+    }
+
+    pub fn headline(&self) -> &str {
+        self.conditions.headline()
     }
 
     pub fn ready(&mut self) {
@@ -185,4 +194,12 @@ pub(super) fn new_trouble(stored: &Conditions, next: &Conditions) -> Option<Caus
         return old.is_none_or(|old| !old.slow).then_some(cause);
     }
     Some(Cause::recorded(&new)).filter(|it| it.is_trouble() && old.is_none_or(|old| old.cause != it.name))
+}
+
+/// Whether the stored status says that the deadline in this very spec has passed. A leader whose clock
+/// is behind must not take that back.
+pub(super) fn stands_expired(stored: &Conditions, meta: &Meta, reason: &str) -> bool {
+    stored
+        .get(type_::READY)
+        .is_some_and(|it| it.reason == reason && it.observed_generation == meta.generation)
 }

@@ -111,10 +111,10 @@ impl Grounds {
         format_smolstr!("Rolled back by the policy {}: {}. {}", self.policy, self.reason, failed.message)
     }
 
-    pub fn retrying(&self, regarding: &impl View, failed: &Progress) -> Report {
+    pub fn retrying(&self, regarding: &impl View, reason: &str, failed: &Progress) -> Report {
         let message =
             format_smolstr!("The policy {} tries again: {}. {}", self.policy, self.reason, failed.message);
-        Report::warning(regarding, "Retrying", message)
+        Report::warning(regarding, reason, message)
     }
 
     pub fn rolled_back(&self, regarding: &impl View, failed: &Progress) -> Report {

@@ -1,42 +1,46 @@
 //! A template, and the Sandboxes that are made from it.
 
+use serde_json::json;
 use smol_str::format_smolstr;
 
 use super::context::Write;
-use super::{Cx, Plan};
+use super::{Cx, Plan, network};
 use crate::api::{Draft, DraftSpec, Edit, Verb};
 use crate::digest::name_hash;
 use crate::keys::{annotation, label};
-use crate::view::{Owner, Sandbox, Template, View, reason};
+use crate::view::{Blueprint, Owner, Sandbox, Template, View, reason};
 use crate::{Labels, Step, Text};
 
 pub(super) fn plan(cx: &mut Cx, template: &Template) -> Plan {
-    let hash = name_hash(&template.meta.key.name);
-    if template.meta.label(label::TEMPLATE_REF_HASH) == Some(&hash) {
+    let (meta, trouble) = (&template.meta, network::plan(cx, template)?);
+    let write = |step, edit| Write::new(step, template.to_ref(), Verb::Edit(meta.stamp(), edit));
+    let hash = name_hash(&meta.key.name);
+    if meta.label(label::TEMPLATE_REF_HASH) != Some(&hash) {
+        let edit = Edit { labels: [(label::TEMPLATE_REF_HASH.into(), Some(hash))].into(), ..Edit::default() };
+        cx.send(write(Step::LabelTemplate, edit))?;
+    }
+    // A template has no status, and the Event alone would be repeated by each new leader.
+    let text =
+        trouble.as_ref().map(|it| Text::from(json!({"cause": it.name, "message": it.message}).to_string()));
+    if meta.annotations.get(annotation::TEMPLATE_STATUS) == text.as_ref() {
         return Ok(());
     }
-    let edit = Edit { labels: [(label::TEMPLATE_REF_HASH.into(), Some(hash))].into(), ..Edit::default() };
-    cx.send(Write::new(Step::LabelTemplate, template.to_ref(), Verb::Edit(template.meta.stamp(), edit)))
+    let edit = Edit { annotations: [(annotation::TEMPLATE_STATUS.into(), text)].into(), ..Edit::default() };
+    cx.send(write(Step::TemplateAnnotation, edit).reporting(trouble.map(|it| it.warning(template))))
 }
 
 impl Template {
     /// A Sandbox to create. `shared` labels go on it and in its pod template.
-    pub(super) fn draft(&self, owner: Owner, mut shared: Labels) -> Draft {
+    pub(super) fn draft(&self, mut blueprint: Blueprint, owner: Owner, mut shared: Labels) -> Draft {
         shared.insert(label::TEMPLATE_REF_HASH.into(), name_hash(&self.meta.key.name));
-        let mut blueprint = self.blueprint.clone();
         blueprint.pod_metadata.labels.extend(shared.clone());
         let annotations = [(annotation::TEMPLATE_REF.into(), self.meta.key.name.clone())].into();
-        Draft { owner, labels: shared, annotations, spec: DraftSpec::Sandbox(blueprint) }
+        Draft { owner: Some(owner), labels: shared, annotations, spec: DraftSpec::Sandbox(blueprint) }
     }
 
     /// Stands for all that a member copies.
     pub(super) fn content_hash(&self) -> Text {
-        let metadata = &self.blueprint.pod_metadata;
-        let entries = metadata.labels.iter().chain(&metadata.annotations);
-        format_smolstr!(
-            "{}",
-            entries.fold(self.blueprint.digest(), |all, (key, value)| all.and(key).and(value))
-        )
+        format_smolstr!("{}", self.blueprint.pod_metadata.added_to(self.blueprint.digest()))
     }
 }
 

@@ -30,6 +30,12 @@ pub mod reason {
     pub const NOT_FINISHED: &str = "NotFinished";
     pub const WARM_POOL_NOT_FOUND: &str = "WarmPoolNotFound";
     pub const TEMPLATE_NOT_FOUND: &str = "TemplateNotFound";
+    pub const SANDBOX_EXPIRED: &str = "SandboxExpired";
+    pub const CLAIM_EXPIRED: &str = "ClaimExpired";
+    pub const MULTIPLE_PODS: &str = "MultiplePods";
+    pub const INVALID_METADATA: &str = "InvalidMetadata";
+    pub const ENV_REJECTED: &str = "EnvVarsInjectionRejected";
+    pub const VOLUMES_REJECTED: &str = "VolumeClaimTemplatesError";
     pub const SANDBOX_NOT_READY: &str = "SandboxNotReady";
 
     pub const IN_PROGRESS: &str = "InProgress";

@@ -10,10 +10,22 @@ pub enum Kind {
     Pool,
     Template,
     Pod,
+    Service,
+    Volume,
+    NetworkPolicy,
 }
 
 impl Kind {
-    pub const ALL: [Kind; 5] = [Kind::Claim, Kind::Sandbox, Kind::Pool, Kind::Template, Kind::Pod];
+    pub const ALL: [Kind; 8] = [
+        Kind::Claim,
+        Kind::Sandbox,
+        Kind::Pool,
+        Kind::Template,
+        Kind::Pod,
+        Kind::Service,
+        Kind::Volume,
+        Kind::NetworkPolicy,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -22,11 +34,19 @@ impl Kind {
             Kind::Pool => "SandboxWarmPool",
             Kind::Template => "SandboxTemplate",
             Kind::Pod => "Pod",
+            Kind::Service => "Service",
+            Kind::Volume => "PersistentVolumeClaim",
+            Kind::NetworkPolicy => "NetworkPolicy",
         }
     }
 
     pub fn is_extension(self) -> bool {
-        matches!(self, Kind::Claim | Kind::Pool | Kind::Template)
+        matches!(self, Kind::Claim | Kind::Pool | Kind::Template | Kind::NetworkPolicy)
+    }
+
+    /// Whether a Sandbox is made of these. Only those with its name hash are watched.
+    pub fn is_part(self) -> bool {
+        matches!(self, Kind::Pod | Kind::Service | Kind::Volume)
     }
 }
 

@@ -2,7 +2,9 @@
 
 mod blueprint;
 mod condition;
+mod json;
 mod meta;
+mod parts;
 mod pod;
 mod quantity;
 mod resources;
@@ -10,12 +12,17 @@ mod size;
 
 use std::sync::Arc;
 
-pub use blueprint::{Blueprint, FailedPodPolicy, Json, PodMetadata};
+pub use blueprint::{Blueprint, FailedPodPolicy, PodMetadata, VolumeTemplate};
 pub use condition::{Condition, Conditions, Truth, reason, type_};
+pub use json::Json;
 pub use meta::{Key, Kind, Meta, Owner, Ref, Stamp, Uid, Version};
+pub use parts::{NetworkPolicy, Port, Routing, Service, Volume};
 pub use pod::{Container, ContainerState, Phase, Pod};
 pub use quantity::Quantity;
-pub use resources::{Claim, ClaimStatus, Pool, PoolStatus, Sandbox, SandboxStatus, Template};
+pub use resources::{
+    Claim, ClaimStatus, EnvVar, Injection, Lifecycle, Network, Pool, PoolStatus, Sandbox, SandboxStatus,
+    Shutdown, Template,
+};
 pub use size::{Amounts, Resources, Size};
 
 /// A view of any kind.
@@ -26,6 +33,9 @@ pub enum Object {
     Template(Arc<Template>),
     Pool(Arc<Pool>),
     Claim(Arc<Claim>),
+    Service(Arc<Service>),
+    Volume(Arc<Volume>),
+    NetworkPolicy(Arc<NetworkPolicy>),
 }
 
 /// What every view has.
@@ -86,7 +96,7 @@ macro_rules! views {
     };
 }
 
-views!(Pod, Sandbox, Template, Pool, Claim);
+views!(Pod, Sandbox, Template, Pool, Claim, Service, Volume, NetworkPolicy);
 
 impl Object {
     pub fn to_ref(&self) -> Ref {

@@ -24,6 +24,10 @@ impl Quantity {
         &self.text
     }
 
+    pub(crate) fn millis(&self) -> Option<u128> {
+        self.millis
+    }
+
     fn identity(&self) -> Result<u128, &str> {
         self.millis.ok_or(&self.text)
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Blueprint, Conditions, Meta};
+use super::{Blueprint, Conditions, Json, Meta, PodMetadata, VolumeTemplate};
 use crate::{Text, Time};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -11,7 +11,25 @@ pub struct Sandbox {
     pub blueprint: Blueprint,
     /// `operatingMode` is `Suspended`.
     pub suspended: bool,
+    pub lifecycle: Lifecycle,
     pub status: SandboxStatus,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Lifecycle {
+    pub shutdown_time: Option<Time>,
+    /// Only claims have it.
+    pub ttl_after_finished: Option<Duration>,
+    pub policy: Shutdown,
+}
+
+/// What becomes of an object that has expired.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Deserialize)]
+pub enum Shutdown {
+    #[default]
+    Retain,
+    Delete,
+    DeleteForeground,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -29,6 +47,28 @@ pub struct Template {
     pub meta: Meta,
     /// With the secure defaults applied: see [`Blueprint::secured`].
     pub blueprint: Blueprint,
+    pub network: Network,
+    pub env_policy: Injection,
+    pub volume_policy: Injection,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Network {
+    /// The API's own rules.
+    #[default]
+    Standard,
+    /// `ingress` and `egress`.
+    Custom(Json),
+    Unmanaged,
+}
+
+/// What a claim may add to a template.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Deserialize)]
+pub enum Injection {
+    #[default]
+    Disallowed,
+    Allowed,
+    Overrides,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -37,6 +77,8 @@ pub struct Pool {
     pub replicas: u32,
     pub template: Text,
     pub grace_period: Option<Duration>,
+    /// The update strategy is `Recreate`.
+    pub recreates: bool,
     pub status: PoolStatus,
 }
 
@@ -52,8 +94,21 @@ pub struct PoolStatus {
 pub struct Claim {
     pub meta: Meta,
     pub pool: Text,
-    pub shutdown_time: Option<Time>,
+    pub lifecycle: Lifecycle,
+    pub pod_metadata: PodMetadata,
+    pub env: Vec<EnvVar>,
+    pub volumes: Vec<VolumeTemplate>,
+    /// When another controller first saw it.
+    pub first_observed: Option<Time>,
     pub status: ClaimStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct EnvVar {
+    pub name: Text,
+    pub value: Text,
+    /// None is the first container.
+    pub container: Option<Text>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

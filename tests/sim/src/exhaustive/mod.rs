@@ -37,6 +37,7 @@ pub struct SmallWorld {
 }
 
 #[derive(Clone, Hash)]
+#[expect(clippy::derived_hash_with_manual_eq, reason = "equality is that of the hashes")]
 pub struct State {
     world: World,
     script_done: usize,

@@ -6,8 +6,8 @@ use smol_str::format_smolstr;
 
 use super::candidates::{self, Choice};
 use super::status::Next;
-use super::{Order, follow, session, stuck};
-use crate::api::{Changes, Edit, Grounds, Verb};
+use super::{Order, follow, injection, metadata, session, stuck};
+use crate::api::{Edit, Grounds, Verb};
 use crate::keys::{annotation, creator, label};
 use crate::plan::cause::{self, Cause};
 use crate::plan::context::Write;
@@ -32,6 +32,9 @@ pub(super) fn plan<'a>(cx: &mut Cx<'a>, order: &Order<'a>) -> Plan<Next<'a>> {
         return Ok(Next::unchanged());
     }
 
+    if let Some(rejection) = metadata::rejection(cx, order, None)? {
+        return Ok(rejection);
+    }
     if let Some(waiting) = session::gate(cx, order, None)? {
         return Ok(waiting);
     }
@@ -50,7 +53,7 @@ pub(super) fn plan<'a>(cx: &mut Cx<'a>, order: &Order<'a>) -> Plan<Next<'a>> {
     }
     let Some(pool) = order.pool.filter(|pool| pool.meta.flaw.is_none()) else { return unusable(cx, order) };
     if may_start_warm(cx, order) {
-        match candidates::choose(cx, pool, order.template) {
+        match candidates::choose(cx, order, pool) {
             Choice::Take(member) => take(cx, order, pool, member)?,
             Choice::Soon if !cx.is_due(cx.born() + cx.config.candidate_grace_period) => {
                 cx.reach(Step::AwaitMember);
@@ -107,25 +110,20 @@ fn is_leftover(sandbox: &Sandbox) -> bool {
     meta.terminating || meta.controller_of(Kind::Claim).is_some_and(|claim| claim.name == meta.key.name)
 }
 
-/// Only a claim that is not served yet can turn down a member that its snapshot policy rejects.
 fn may_start_warm(cx: &Cx, order: &Order) -> bool {
-    !(order.is_handed_out() && follow::has_snapshot_policy(cx, order))
+    let claim = order.claim;
+    let is_vetted = claim.pod_metadata.is_empty() || order.template.is_some_and(|it| it.meta.flaw.is_none());
+    // Only a claim that is not served yet can turn down a member that its snapshot policy rejects.
+    let may_be_unfit = order.is_handed_out() && follow::has_snapshot_policy(cx, order);
+    claim.env.is_empty() && claim.volumes.is_empty() && is_vetted && !may_be_unfit
 }
 
 /// Returns only if the write is held back.
 fn take(cx: &mut Cx, order: &Order, pool: &Pool, member: &Sandbox) -> Plan {
-    let dropped = [label::POOL, label::BLUEPRINT_HASH, label::POD_TEMPLATE_HASH, label::CREATED_BY];
-    let shared: Changes =
-        dropped.map(|key| (key.into(), None)).into_iter().chain(setting(labels(order))).collect();
-    let evictable =
-        order.template.and_then(|it| it.blueprint.pod_metadata.annotations.get(annotation::SAFE_TO_EVICT));
-    let edit = Edit {
-        owner: Some(order.claim.owner()),
-        labels: shared.clone().into_iter().chain(setting([launch_label(Launch::Warm)])).collect(),
-        annotations: setting(annotations(order)).collect(),
-        pod_labels: shared,
-        pod_annotations: [(annotation::SAFE_TO_EVICT.into(), evictable.cloned())].into(),
-    };
+    let mut edit = metadata::edit(cx, order, member, Launch::Warm);
+    edit.owner = Some(order.claim.owner());
+    edit.labels.extend(setting([launch_label(Launch::Warm)]));
+    edit.annotations.extend(setting(annotations(order)));
     let message = format_smolstr!("Took {} from the pool {}", member.meta.key.name, pool.meta.key.name);
     let reports =
         [launched(order, pool, Some(member)), Report::normal(order.claim, "SandboxAdopted", message)];
@@ -140,7 +138,14 @@ fn start_cold<'a>(cx: &mut Cx, order: &Order, pool: &Pool, template: &Template) 
         return Ok(stuck::refused_for_good(cx, order, &Cause::recorded(record)));
     }
 
-    let mut draft = template.draft(order.claim.owner(), labels(order));
+    let mut blueprint = match injection::blueprint(order.claim, template) {
+        Ok(blueprint) => blueprint,
+        Err(cause) => return stuck::rejected(cx, order, None, None, &cause),
+    };
+    let added = order.claim.pod_metadata.clone();
+    blueprint.pod_metadata.labels.extend(added.labels);
+    blueprint.pod_metadata.annotations.extend(added.annotations);
+    let mut draft = template.draft(blueprint, order.claim.owner(), metadata::shared_labels(order));
     draft.labels.extend([launch_label(Launch::Cold)]);
     draft.annotations.extend(annotations(order));
     draft.annotations.insert(annotation::RECIPE.into(), format_smolstr!("{recipe}"));
@@ -196,14 +201,6 @@ fn launched(order: &Order, pool: &Pool, member: Option<&Sandbox>) -> Report {
         pod_ready: member.is_some_and(|member| member.status.conditions.is_ready()),
         created_by: creator(order.claim.meta.label(label::CREATED_BY).unwrap_or_default()),
     }
-}
-
-/// For the Sandbox and its pod template alike.
-fn labels(order: &Order) -> Labels {
-    let meta = &order.claim.meta;
-    let created_by =
-        meta.labels.get_key_value(label::CREATED_BY).map(|(key, value)| (key.clone(), value.clone()));
-    [(label::CLAIM_UID.into(), meta.uid.0.clone())].into_iter().chain(created_by).collect()
 }
 
 fn annotations(order: &Order) -> Labels {

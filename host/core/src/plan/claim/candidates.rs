@@ -1,11 +1,12 @@
 //! Which pool member a claim gets.
 
+use super::{Order, metadata};
 use crate::keys::label;
 use crate::plan::cause::Cause;
 use crate::plan::template::Pattern;
 use crate::plan::{Cx, sandbox};
 use crate::progress::{Progress, was_ever_ready};
-use crate::view::{Kind, Pool, Sandbox, Template, View};
+use crate::view::{Kind, Pool, Sandbox, View};
 
 pub(super) enum Choice<'a> {
     Take(&'a Sandbox),
@@ -22,12 +23,21 @@ enum Fitness {
     Soon,
 }
 
-/// The oldest of the fittest.
-pub(super) fn choose<'a>(cx: &Cx<'a>, pool: &Pool, template: Option<&Template>) -> Choice<'a> {
-    let pattern = template.map(Pattern::of);
-    let rated =
-        cx.cache.sandboxes_of(&pool.meta).filter_map(|it| Some((fitness(cx, it, pattern.as_ref())?, it)));
-    match rated.min_by_key(|(fitness, member)| (*fitness, member.meta.created)) {
+/// The oldest of the fittest, unless another controller had begun to give the claim one.
+pub(super) fn choose<'a>(cx: &Cx<'a>, order: &Order, pool: &Pool) -> Choice<'a> {
+    let (pattern, promised) = (order.template.map(Pattern::of), order.promised());
+    let is_outdated =
+        |member: &Sandbox| pool.recreates && pattern.as_ref().is_some_and(|it| it.is_stale(member));
+    let rated = cx
+        .cache
+        .sandboxes_of(&pool.meta)
+        .filter(|it| {
+            !is_outdated(it) && (order.claim.pod_metadata.is_empty() || metadata::suits(cx, order, it))
+        })
+        .filter_map(|it| Some((fitness(cx, it, pattern.as_ref())?, it)));
+    match rated.min_by_key(|(fitness, member)| {
+        (*fitness, promised != Some(&member.meta.key.name), member.meta.created)
+    }) {
         Some((Fitness::Ready | Fitness::Starting, member)) => Choice::Take(member),
         Some((Fitness::Soon, _)) => Choice::Soon,
         None => Choice::Nothing,
@@ -37,7 +47,12 @@ pub(super) fn choose<'a>(cx: &Cx<'a>, pool: &Pool, template: Option<&Template>) 
 fn fitness(cx: &Cx, member: &Sandbox, pattern: Option<&Pattern>) -> Option<Fitness> {
     let meta = &member.meta;
     let is_labelled = meta.label(label::POOL).is_some() && meta.label(label::TEMPLATE_REF_HASH).is_some();
-    if meta.terminating || meta.flaw.is_some() || member.suspended || !is_labelled {
+    if meta.terminating
+        || meta.flaw.is_some()
+        || member.suspended
+        || member.lifecycle.shutdown_time.is_some_and(|at| at <= cx.now)
+        || !is_labelled
+    {
         return None;
     }
     let fitness = match member.status.conditions.is_ready() {

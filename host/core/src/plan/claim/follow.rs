@@ -3,7 +3,7 @@
 use smol_str::format_smolstr;
 
 use super::status::Next;
-use super::{Order, session, stuck};
+use super::{Order, metadata, session, stuck};
 use crate::keys::annotation;
 use crate::plan::cause::{self, Cause};
 use crate::plan::{Cx, Plan, snapshot, subject};
@@ -13,14 +13,11 @@ use crate::view::{Kind, Pod, Sandbox, reason, type_};
 use crate::{Step, Text};
 
 pub(super) fn bound<'a>(cx: &mut Cx<'a>, order: &Order<'a>, name: &Text) -> Plan<Next<'a>> {
-    let place = order.place(Kind::Sandbox, name);
-    if let Some(sandbox) =
-        cx.cache.get::<Sandbox>(&place.key).filter(|it| it.meta.is_controlled_by(&order.claim.meta))
-    {
+    if let Some(sandbox) = order.bound(cx) {
         return plan(cx, order, sandbox);
     }
     // The claim lets go in a write of its own, and only of a Sandbox that is truly gone (G6).
-    cx.confirm([place])?;
+    cx.confirm([order.place(Kind::Sandbox, name)])?;
     let mut outlook = order.outlook(cx);
     match &order.record {
         Some(record) if record.discarded_sandbox.is_some() => {}
@@ -70,11 +67,23 @@ pub(super) fn plan<'a>(cx: &mut Cx<'a>, order: &Order<'a>, sandbox: &'a Sandbox)
 }
 
 fn ready<'a>(cx: &mut Cx, order: &Order, sandbox: &'a Sandbox, pod: Option<&Pod>) -> Plan<Next<'a>> {
+    if let Some(rejection) = metadata::rejection(cx, order, Some(sandbox))? {
+        return Ok(rejection);
+    }
     if let Some(waiting) = session::gate(cx, order, pod.map(|pod| (sandbox, pod)))? {
         return Ok(waiting);
     }
     let mut outlook = order.outlook(cx);
     outlook.ready();
+    // An older CRD drops `serviceFQDN`, and then only this shows that it was written.
+    if let Some(host) = &sandbox.status.service_fqdn {
+        outlook.set(
+            type_::READY,
+            true,
+            reason::DEPENDENCIES_READY,
+            format_smolstr!("The pod is ready at {host}"),
+        );
+    }
     let Some(why) = session::obstacle(cx, order, cx.cache.pod_of(sandbox)) else {
         return Ok(Next::new(Step::ClaimReady, outlook, Some(sandbox)));
     };
@@ -137,14 +146,16 @@ fn mirror<'a>(cx: &Cx, order: &Order, sandbox: &'a Sandbox) -> Next<'a> {
 
 fn provisioning<'a>(cx: &mut Cx<'a>, order: &Order<'a>, sandbox: &'a Sandbox) -> Plan<Next<'a>> {
     let theirs = &sandbox.status.conditions;
-    if sandbox.suspended && sandbox.meta.flaw.is_none() {
+    if sandbox.suspended && sandbox.meta.flaw.is_none() && theirs.headline() != reason::SANDBOX_EXPIRED {
         let cause = Cause::new("", "The Sandbox is suspended");
         return Ok(stuck::blocked(cx, order, Some(sandbox), reason::SANDBOX_SUSPENDED, &cause));
     }
-    if let Some(ready) =
-        theirs.get(type_::READY).filter(|ready| ready.reason == reason::INVALID_CONFIGURATION)
-    {
-        return Ok(invalid(cx, order, sandbox, &ready.message));
+    match theirs.get(type_::READY).map(|ready| (ready.reason.as_str(), &ready.message)) {
+        Some((reason::INVALID_CONFIGURATION, message)) => return Ok(invalid(cx, order, sandbox, message)),
+        Some((headline @ (reason::SANDBOX_EXPIRED | reason::MULTIPLE_PODS), message)) => {
+            return Ok(stuck::blocked(cx, order, Some(sandbox), headline, &Cause::new("", message.clone())));
+        }
+        _ => {}
     }
 
     // The Sandbox's status trails its pod. It counts only for what the pod cannot tell.
@@ -154,14 +165,16 @@ fn provisioning<'a>(cx: &mut Cx<'a>, order: &Order<'a>, sandbox: &'a Sandbox) ->
     };
     let waiting =
         |cause: Option<Cause>| (reason::DEPENDENCIES_NOT_READY, cause.unwrap_or_else(Cause::starting));
-    let (headline, cause) = match cx.cache.pod_of(sandbox) {
-        Some(pod) if is_discarded(order, sandbox, pod) => waiting(None),
-        Some(pod) if pod.is_healthy() => waiting(recorded([cause::SNAPSHOT_REJECTED, cause::STARTING])),
-        Some(pod) => (cause::headline(Some(pod)), Cause::of_pod(pod, false)),
-        None => match recorded([cause::QUOTA_EXCEEDED, cause::CREATE_REFUSED]) {
-            Some(refused) => (reason::RECONCILER_ERROR, refused),
-            None => waiting(None),
-        },
+    let refused = recorded([cause::QUOTA_EXCEEDED, cause::CREATE_REFUSED]);
+    let (headline, cause) = match (cx.cache.pod_of(sandbox), refused) {
+        (Some(pod), _) if is_discarded(order, sandbox, pod) => waiting(None),
+        (None, Some(refused)) => (reason::RECONCILER_ERROR, refused),
+        (Some(pod), Some(refused)) if pod.is_healthy() && sandbox.blueprint.service == Some(true) => {
+            (reason::RECONCILER_ERROR, refused)
+        }
+        (Some(pod), _) if pod.is_healthy() => waiting(recorded([cause::SNAPSHOT_REJECTED, cause::STARTING])),
+        (Some(pod), _) => (cause::headline(Some(pod)), Cause::of_pod(pod, false)),
+        (None, None) => waiting(None),
     };
     if headline == reason::POD_SUCCEEDED {
         return Ok(stuck::blocked(cx, order, Some(sandbox), headline, &cause));

@@ -3,17 +3,21 @@
 mod acquire;
 mod candidates;
 mod cleanup;
+mod expiry;
 mod follow;
+mod injection;
+mod metadata;
 mod session;
 mod status;
 mod stuck;
+mod vetting;
 
 use smol_str::format_smolstr;
 
 use super::outlook::Outlook;
 use super::{Cx, Plan};
 use crate::digest::Digest;
-use crate::keys::annotation;
+use crate::keys::{annotation, label};
 use crate::progress::{Operation, Progress, was_ever_ready};
 use crate::view::{Claim, Conditions, Kind, Pool, Ref, Sandbox, Template, reason};
 use crate::{Step, Text};
@@ -38,19 +42,31 @@ pub(super) fn plan<'a>(cx: &mut Cx<'a>, claim: &'a Claim) -> Plan {
     let order = Order { claim, record: Progress::read(&claim.status.conditions), pool, template };
 
     cleanup::delete_discarded(cx, &order)?;
-    let next = match (&claim.meta.flaw, &claim.status.sandbox) {
+    match expiry::grounds(cx, &order) {
+        Some(why) => expiry::plan(cx, &order, why)?,
+        None => {
+            let next = next_status(cx, &order)?;
+            status::publish(cx, &order, next)?;
+            metadata::keep_in_step(cx, &order)?;
+        }
+    }
+    cleanup::delete_losers(cx, &order)?;
+    cleanup::remove_legacy(cx, &order)?;
+    session::keep_in_step(cx, &order)
+}
+
+fn next_status<'a>(cx: &mut Cx<'a>, order: &Order<'a>) -> Plan<Next<'a>> {
+    match (&order.claim.meta.flaw, &order.claim.status.sandbox) {
         (Some(flaw), _) => {
             let mut outlook = order.outlook(cx);
             outlook
                 .not_ready(reason::INVALID_CONFIGURATION, format_smolstr!("The spec cannot be read: {flaw}"));
-            Next::as_bound(Step::ClaimBlocked, outlook)
+            Ok(Next::as_bound(Step::ClaimBlocked, outlook))
         }
-        (None, Some(name)) => follow::bound(cx, &order, name)?,
-        (None, None) => acquire::plan(cx, &order)?,
-    };
-    status::publish(cx, &order, next)?;
-    cleanup::delete_losers(cx, &order)?;
-    session::keep_in_step(cx, &order)
+        _ if order.stored().headline() == reason::CLAIM_EXPIRED => Ok(expiry::revive(cx, order)),
+        (None, Some(name)) => follow::bound(cx, order, name),
+        (None, None) => acquire::plan(cx, order),
+    }
 }
 
 impl<'a> Order<'a> {
@@ -64,6 +80,19 @@ impl<'a> Order<'a> {
 
     fn place(&self, kind: Kind, name: &Text) -> Ref {
         Ref::new(kind, self.claim.meta.key.sibling(name))
+    }
+
+    /// The Sandbox that the status names, if it is the claim's.
+    fn bound<'c>(&self, cx: &Cx<'c>) -> Option<&'c Sandbox> {
+        let sandbox =
+            cx.cache.get::<Sandbox>(&self.claim.meta.key.sibling(self.claim.status.sandbox.as_ref()?))?;
+        sandbox.meta.is_controlled_by(&self.claim.meta).then_some(sandbox)
+    }
+
+    /// The Sandbox that an older controller noted on the claim.
+    fn promised(&self) -> Option<&'a str> {
+        let meta = &self.claim.meta;
+        meta.annotation(annotation::SANDBOX_NAME).or(meta.label(label::SANDBOX_NAME))
     }
 
     /// The pool and, if that is known, its template.
@@ -115,6 +144,12 @@ impl<'a> Order<'a> {
 
     /// Stands for all that a cold Sandbox is made from.
     fn recipe(&self) -> Digest {
-        self.inputs().and(&self.template.map(Template::content_hash).unwrap_or_default())
+        let Claim { pod_metadata, env, volumes, .. } = self.claim;
+        let head = pod_metadata
+            .added_to(self.inputs().and(&self.template.map(Template::content_hash).unwrap_or_default()));
+        let head = env.iter().fold(head, |all, it| {
+            all.and(&it.name).and(&it.value).and(it.container.as_deref().unwrap_or(""))
+        });
+        volumes.iter().fold(head, |all, it| all.and(&it.name).and_digest(it.spec.digest()))
     }
 }

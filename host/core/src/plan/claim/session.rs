@@ -82,8 +82,7 @@ pub(super) fn keep_in_step(cx: &mut Cx, order: &Order) -> Plan {
         return Ok(());
     }
     let (claim, cache) = (order.claim, cx.cache);
-    let sandbox =
-        cache.sandboxes_of(&claim.meta).find(|it| Some(&it.meta.key.name) == claim.status.sandbox.as_ref());
+    let sandbox = order.bound(cx);
     let pod = sandbox.and_then(|sandbox| cache.pod_of(sandbox));
     let record = match (sandbox, pod) {
         _ if order.is_given_up() || pod.is_some_and(|pod| pod.host_network) => None,
@@ -101,8 +100,7 @@ pub(super) fn keep_in_step(cx: &mut Cx, order: &Order) -> Plan {
     let Some((cause, attempt, false)) = write(cx, order, record)? else { return Ok(()) };
     if order.is_handed_out() {
         let record = Progress { attempt, ..Progress::begin(Operation::Publish, cx.now).because(&cause) };
-        if let Decision::Retry { at, .. } = stuck::decide(cx, order, sandbox.map(AsRef::as_ref), &record, "")?
-        {
+        if let Decision::Retry { at, .. } = stuck::decide(cx, order, sandbox, &record, "")? {
             retry(cx, order, at);
         }
     }
@@ -134,7 +132,7 @@ fn retry(cx: &mut Cx, order: &Order, at: crate::Time) {
 
 fn without_address(order: &Order, state: State) -> Record {
     let created = order.claim.meta.created;
-    let expires = order.claim.shutdown_time.unwrap_or(created + LIFETIME);
+    let expires = order.claim.lifecycle.shutdown_time.unwrap_or(created + LIFETIME);
     Record { state, sandbox: None, endpoints: Vec::new(), created, expires }
 }
 

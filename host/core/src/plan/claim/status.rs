@@ -57,14 +57,16 @@ pub(super) fn publish(cx: &mut Cx, order: &Order, next: Next) -> Plan {
             (status, sandbox)
         }
     };
-    if status == claim.status {
+    let may_be_dropped = claim.status.service_fqdn.is_none();
+    let service_fqdn = status.service_fqdn.clone().filter(|_| !may_be_dropped);
+    if (ClaimStatus { service_fqdn, ..status.clone() }) == claim.status {
         return Ok(());
     }
-    let evidence = claim
-        .status
-        .sandbox
-        .iter()
-        .flat_map(|name| [Kind::Sandbox, Kind::Pod].map(|it| order.place(it, name)));
+    let pod =
+        |name| order.bound(cx).map_or_else(|| order.place(Kind::Pod, name), |it| cx.cache.pod_place(it));
+    let evidence = Vec::from_iter(
+        claim.status.sandbox.iter().flat_map(|name| [order.place(Kind::Sandbox, name), pod(name)]),
+    );
     cx.catch_up(stored, evidence)?;
 
     let next = &status.conditions;
@@ -72,7 +74,7 @@ pub(super) fn publish(cx: &mut Cx, order: &Order, next: Next) -> Plan {
         sandbox.filter(|_| next.is_ready() && !order.is_handed_out()).map(|sandbox| Report::Served {
             launch: Launch::of(sandbox),
             template: subject::template_of(sandbox),
-            took: cx.now.since(cx.born()),
+            took: cx.now.since(claim.first_observed.unwrap_or(cx.born())),
         });
     let report = report.or(served).or_else(|| new_trouble(stored, next).map(|cause| cause.warning(claim)));
     let urgent = is_news(stored, next) || status.sandbox != claim.status.sandbox;

@@ -8,7 +8,7 @@ use crate::plan::rollback::{self, Case, Decision, Grounds};
 use crate::plan::{Cx, Plan, subject};
 use crate::progress::Progress;
 use crate::report::Launch;
-use crate::view::{Kind, Sandbox, reason};
+use crate::view::{Ref, Sandbox, reason};
 
 /// Only a user can change this, so no policy is asked.
 pub(super) fn blocked<'a>(
@@ -22,6 +22,21 @@ pub(super) fn blocked<'a>(
     outlook
         .waiting(headline, &Progress { inputs: None, slow: false, ..order.open_record(cx).because(cause) });
     Next::new(Step::ClaimBlocked, outlook, sandbox)
+}
+
+/// The claim asks for what it may not have. Clients give up on that, so the grounds are read live.
+pub(super) fn rejected<'a>(
+    cx: &mut Cx,
+    order: &Order,
+    sandbox: Option<&'a Sandbox>,
+    evidence: Option<Ref>,
+    cause: &Cause,
+) -> Plan<Next<'a>> {
+    cx.reach(Step::RejectClaim);
+    if order.record.as_ref().is_none_or(|record| Cause::recorded(record) != *cause) {
+        cx.confirm(order.references().chain(evidence))?;
+    }
+    Ok(blocked(cx, order, sandbox, &cause.name, cause))
 }
 
 /// The API server finds the claim's Sandbox invalid. The record keeps it from being sent again.
@@ -72,12 +87,16 @@ pub(super) fn plan<'a>(
                 Some(Launch::Warm) | None => next.discarded_sandbox = whole_sandbox,
             }
             outlook.waiting(reason::DEPENDENCIES_NOT_READY, &next);
-            Next::new(Step::RetryClaim, outlook, sandbox).reporting(by.retrying(order.claim, &record))
+            Next::new(Step::RetryClaim, outlook, sandbox).reporting(by.retrying(
+                order.claim,
+                "Retrying",
+                &record,
+            ))
         }
         Decision::RollBack { by } => roll_back(cx, order, sandbox, record, &by),
     };
     // The pod may have recovered since the cache last heard of it.
-    cx.confirm(sandbox.map(|sandbox| order.place(Kind::Pod, &sandbox.meta.key.name)))?;
+    cx.confirm(sandbox.map(|sandbox| cx.cache.pod_place(sandbox)))?;
     Ok(next)
 }
 

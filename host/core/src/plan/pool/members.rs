@@ -6,19 +6,18 @@ use smol_str::format_smolstr;
 
 use super::census::Census;
 use super::scale;
-use crate::api::{Draft, DraftSpec, Verb};
+use crate::api::{Draft, DraftSpec, Edit, Verb};
 use crate::digest::{Digest, name_hash};
 use crate::hook::Hook;
 use crate::keys::{annotation, label};
 use crate::memory::PoolMemory;
-use crate::plan::Cx;
 use crate::plan::context::Write;
 use crate::plan::template::Pattern;
+use crate::plan::{Cx, Plan};
 use crate::report::Launch;
-use crate::view::{Kind, Pool, Ref, Sandbox, Template, View};
+use crate::view::{Kind, Pool, Ref, Sandbox, Template, View, reason};
 use crate::{Labels, Step, Text};
 
-const MAX_IN_FLIGHT: u32 = 300;
 /// Those of `generateName`: without vowels, they spell no words.
 const SUFFIX_LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
 const SUFFIX_LENGTH: usize = 5;
@@ -35,20 +34,47 @@ pub(super) fn adjust(
     let pattern = template.map(Pattern::of);
     let is_hopeless = |it: &&Sandbox| {
         let is_stale = || pattern.as_ref().is_some_and(|pattern| pattern.is_stale(it));
-        it.meta.flaw.is_some() || (!it.status.conditions.is_ready() && (it.suspended || is_stale()))
+        let conditions = &it.status.conditions;
+        let is_stopped = it.suspended || conditions.headline() == reason::SANDBOX_EXPIRED;
+        it.meta.flaw.is_some()
+            || if conditions.is_ready() { pool.recreates && is_stale() } else { is_stopped || is_stale() }
     };
     let (hopeless, kept): (Vec<&Sandbox>, Vec<&Sandbox>) =
         census.settled.iter().copied().partition(is_hopeless);
+    // A delete of a Ready member cannot be taken back, and the cache's template may be the outdated one.
+    let evicts =
+        hopeless.iter().any(|member| member.status.conditions.is_ready() && member.meta.flaw.is_none());
+    let outdated = Vec::from_iter(hopeless.iter().map(|member| &member.meta.uid));
+    if evicts && template.is_some_and(|it| cx.confirm_after(it.to_ref(), &outdated).is_err()) {
+        return;
+    }
     for member in hopeless {
         delete(cx, member, Step::DeleteStale);
     }
-    if memory.awaits_answer {
+    if adopt_orphans(cx, pool, pattern.as_ref()).is_err() || memory.awaits_answer {
         return;
     }
     shrink(cx, pool, census, kept, memory);
     if let Some(template) = template {
         grow(cx, pool, template, census, memory);
     }
+}
+
+/// They come first, so that no member is created in their place.
+fn adopt_orphans(cx: &mut Cx, pool: &Pool, pattern: Option<&Pattern>) -> Plan {
+    let Some(orphan) = cx.cache.orphans_of(&pool.meta.key).find(|it| !it.meta.terminating) else {
+        return Ok(());
+    };
+    // Deleting a pool with `--cascade=orphan` also leaves such Sandboxes, and they must stay free.
+    cx.confirm_after(pool.to_ref(), &orphan.meta.stamp())?;
+    let stamp = orphan.meta.stamp();
+    cx.send(match pattern.is_some_and(|pattern| pattern.is_stale(orphan)) {
+        true => Write::new(Step::DeleteStale, orphan.to_ref(), Verb::Delete(stamp.uid, Some(stamp.version))),
+        false => {
+            let edit = Edit { owner: Some(pool.owner()), ..Edit::default() };
+            Write::new(Step::AdoptMember, orphan.to_ref(), Verb::Edit(stamp, edit))
+        }
+    })
 }
 
 fn shrink(cx: &mut Cx, pool: &Pool, census: &Census, mut members: Vec<&Sandbox>, memory: &PoolMemory) {
@@ -90,7 +116,7 @@ fn grow(cx: &mut Cx, pool: &Pool, template: &Template, census: &Census, memory: 
     let place = |name: &Text| Ref::new(Kind::Sandbox, pool.meta.key.sibling(name));
     memory.spare_names.retain(|name| cx.cache.object(&place(name)).is_none());
     let pace =
-        if cx.memory.setbacks.last_refused_create(Kind::Sandbox).is_some() { 1 } else { MAX_IN_FLIGHT };
+        if cx.memory.setbacks.last_refused_create(Kind::Sandbox).is_some() { 1 } else { cx.config.max_batch };
     let missing = memory.target.size.saturating_sub(census.occupied());
     let count = missing.min(memory.budget).min(pace.saturating_sub(census.counts.in_flight));
     if count == 0 {
@@ -99,6 +125,9 @@ fn grow(cx: &mut Cx, pool: &Pool, template: &Template, census: &Census, memory: 
 
     let draft = draft(cx, pool, template);
     for _ in 0..count {
+        if !cx.is_due(memory.next_create_at) {
+            return;
+        }
         let is_free =
             |name: &Text| cx.cache.object(&place(name)).is_none() && !cx.has_open_call_to(&place(name));
         let mut name = memory.spare_names.iter().find(|name| is_free(name)).cloned();
@@ -114,6 +143,9 @@ fn grow(cx: &mut Cx, pool: &Pool, template: &Template, census: &Census, memory: 
         }
         memory.names_drawn = drawn;
         memory.budget -= 1;
+        if !cx.config.refill_interval.is_zero() {
+            memory.next_create_at = cx.now + cx.config.refill_interval;
+        }
     }
 }
 
@@ -124,8 +156,11 @@ fn draft(cx: &Cx, pool: &Pool, template: &Template) -> Draft {
         (label::BLUEPRINT_HASH, hash.clone()),
         (label::POD_TEMPLATE_HASH, hash),
     ];
-    let mut draft =
-        template.draft(pool.owner(), Labels::from(shared.map(|(key, value)| (key.into(), value))));
+    let mut draft = template.draft(
+        template.blueprint.clone(),
+        pool.owner(),
+        Labels::from(shared.map(|(key, value)| (key.into(), value))),
+    );
     draft.labels.insert(label::LAUNCH_TYPE.into(), Launch::Warm.name().into());
     draft.labels.insert(label::CREATED_BY.into(), "controller".into());
     if let (DraftSpec::Sandbox(blueprint), true) = (&mut draft.spec, cx.config.pool_eviction) {

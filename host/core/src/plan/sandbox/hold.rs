@@ -19,6 +19,8 @@ pub(super) fn plan<'a>(cx: &mut Cx, site: &Site<'a>) -> Plan<Option<Next<'a>>> {
         suspend(cx, site)?
     } else if was_suspended {
         restart(cx, site, Step::Resume, Operation::Resume)?
+    } else if stored.headline() == reason::SANDBOX_EXPIRED {
+        restart(cx, site, Step::ReviveSandbox, Operation::Resume)?
     } else if stored.is_given_up() {
         rolled_back(cx, site)?
     } else {

@@ -1,13 +1,17 @@
-//! A Sandbox: its one pod, and the status that tells of it.
+//! A Sandbox: its one pod, its volumes and Service, and the status that tells of them.
 
+mod expiry;
 mod hold;
 mod labels;
+mod parts;
 mod pod;
 mod resize;
 mod role;
 mod run;
 mod saved_size;
+mod service;
 mod status;
+mod volumes;
 
 use smol_str::format_smolstr;
 
@@ -16,11 +20,13 @@ use super::outlook::Outlook;
 use super::{Cx, Plan};
 use crate::Step;
 use crate::api::Verb;
+use crate::keys::label;
 use crate::progress::{Operation, Progress, was_ever_ready};
 use crate::view::{Conditions, Kind, Pod, Ref, Sandbox, View, reason};
 use pod::Occupant;
 use role::Role;
 use status::Next;
+pub(super) use volumes::spare as spare_volumes;
 
 /// A Sandbox and what surrounds it.
 struct Site<'a> {
@@ -39,21 +45,46 @@ pub(super) fn plan<'a>(cx: &mut Cx<'a>, sandbox: &'a Sandbox) -> Plan {
     if site.role.is_member() && is_condemned(sandbox) {
         return delete_member(cx, &site);
     }
-    pod::keep_an_eye_on_stranger(cx, &site)?;
+    if expiry::is_due(cx, &site) {
+        return expiry::plan(cx, &site);
+    }
+    cx.keep_an_eye_on(site.pod_ref())?;
     if let Some(flaw) = &sandbox.meta.flaw {
         let mut outlook = site.outlook(cx);
         outlook.not_ready(reason::INVALID_CONFIGURATION, format_smolstr!("The spec cannot be read: {flaw}"));
         return status::publish(cx, &site, Next::new(Step::SandboxUnreadable, outlook, site.pod()));
     }
+    if cx.cache.pods_of(sandbox).nth(1).is_some() {
+        return several_pods(cx, &site);
+    }
     pod::delete_discarded(cx, &site)?;
+    pod::forget_false_name(cx, &site)?;
+    // Selectors name the UID, which a pod from an older controller lacks.
+    if site.pod().is_some_and(|pod| pod.meta.label(label::SANDBOX_UID).is_none()) {
+        labels::keep_in_step(cx, &site)?;
+    }
+    let lacks = run::Lacks { volume: volumes::plan(cx, &site)?, service: service::plan(cx, &site)? };
 
     let next = match hold::plan(cx, &site)? {
         Some(held) => held,
-        None => run::plan(cx, &site)?,
+        None => run::plan(cx, &site, lacks)?,
     };
     status::publish(cx, &site, next)?;
     labels::keep_in_step(cx, &site)?;
     resize::plan(cx, &site)
+}
+
+/// Only a person can tell which to keep.
+fn several_pods(cx: &mut Cx, site: &Site) -> Plan {
+    let pods = Vec::from_iter(cx.cache.pods_of(site.sandbox).take(5));
+    cx.confirm(pods.iter().map(|pod| pod.to_ref()))?;
+    let names = Vec::from_iter(pods.iter().map(|pod| pod.meta.key.name.as_str())).join(", ");
+    let mut outlook = site.outlook(cx);
+    outlook.not_ready(
+        reason::MULTIPLE_PODS,
+        format_smolstr!("It controls several pods: {names}. Delete all but one"),
+    );
+    status::publish(cx, site, Next::new(Step::SeveralPods, outlook, None))
 }
 
 /// Whether the stored status gives up on this pool member as a whole.
@@ -82,7 +113,10 @@ impl<'a> Site<'a> {
     }
 
     fn pod_ref(&self) -> Ref {
-        Ref::new(Kind::Pod, self.sandbox.meta.key.clone())
+        match self.occupant {
+            Occupant::Own(pod) | Occupant::Adoptable(pod) => pod.to_ref(),
+            _ => Ref::new(Kind::Pod, self.sandbox.meta.key.clone()),
+        }
     }
 
     /// The pod, if it is this Sandbox's own.

@@ -1,23 +1,18 @@
 //! Creating, adopting and deleting the pod.
 
-use std::time::Duration;
-
 use smol_str::format_smolstr;
 
-use super::{Site, labels, saved_size};
+use super::parts::Tenure;
+use super::{Site, labels, saved_size, volumes};
 use crate::Step;
-use crate::api::{Draft, DraftSpec, Edit, Refusal, Verb};
-use crate::cache::{Cache, is_watched};
-use crate::digest::name_hash;
-use crate::keys::{annotation, label};
+use crate::api::{DraftSpec, Edit, Refusal, Verb};
+use crate::cache::Cache;
+use crate::keys::annotation;
 use crate::plan::context::Write;
 use crate::plan::{Cx, Plan};
 use crate::progress::{Operation, Progress};
 use crate::report::Report;
-use crate::view::{Kind, Pod, Sandbox, View};
-
-/// How often to look at a pod that holds the name and is outside the watch.
-const STRANGER_POLL: Duration = Duration::from_secs(15);
+use crate::view::{Kind, Pod, Ref, Sandbox, View};
 
 /// What holds the name that the Sandbox's pod needs.
 #[derive(Clone, Copy)]
@@ -32,32 +27,37 @@ pub(super) enum Occupant<'a> {
 
 impl<'a> Occupant<'a> {
     pub fn of(cache: &'a Cache, sandbox: &Sandbox) -> Occupant<'a> {
-        let Some(pod) = cache.get::<Pod>(&sandbox.meta.key) else { return Occupant::Nobody };
-        let (meta, name) = (&pod.meta, &sandbox.meta.key.name);
-        let is_invited = || {
-            meta.label(label::ADOPTABLE) == Some("true")
-                || meta.label(label::NAME_HASH) == Some(&name_hash(name))
-        };
-        if meta.is_controlled_by(&sandbox.meta) {
-            Occupant::Own(pod)
-        } else if meta.terminating
-            || meta.controller_of(Kind::Sandbox).is_some_and(|owner| owner.name == *name)
-        {
-            Occupant::Leftover
-        } else if meta.controller.is_none() && is_invited() {
-            Occupant::Adoptable(pod)
-        } else {
-            Occupant::Stranger(pod)
+        if let Some(own) = cache.pod_of(sandbox) {
+            return Occupant::Own(own);
+        }
+        let named = legacy_place(sandbox).and_then(|place| cache.get::<Pod>(&place.key));
+        let named = named.filter(|pod| Tenure::of(&pod.meta, sandbox) == Tenure::Invited);
+        let Some(pod) = named.or(cache.get::<Pod>(&sandbox.meta.key)) else { return Occupant::Nobody };
+        match Tenure::of(&pod.meta, sandbox) {
+            Tenure::Own => Occupant::Own(pod),
+            Tenure::Invited => Occupant::Adoptable(pod),
+            Tenure::Leftover => Occupant::Leftover,
+            Tenure::Stranger => Occupant::Stranger(pod),
         }
     }
 }
 
-pub(super) fn keep_an_eye_on_stranger(cx: &mut Cx, site: &Site) -> Plan {
-    if cx.cache.object(&site.pod_ref()).is_some_and(|pod| !is_watched(pod)) {
-        cx.wake_at(cx.now + STRANGER_POLL);
-        cx.confirm([site.pod_ref()])?;
+/// Where an older controller noted that the pod is.
+fn legacy_place(Sandbox { meta, .. }: &Sandbox) -> Option<Ref> {
+    Some(Ref::new(Kind::Pod, meta.key.sibling(meta.annotations.get(annotation::POD_NAME)?)))
+}
+
+/// Clients look the pod up by that note.
+pub(super) fn forget_false_name(cx: &mut Cx, site: &Site) -> Plan {
+    let Some(place) = legacy_place(site.sandbox) else { return Ok(()) };
+    if matches!(site.occupant, Occupant::Own(_) | Occupant::Adoptable(_)) && site.pod_ref() == place {
+        return Ok(());
     }
-    Ok(())
+    cx.confirm([place])?;
+    let edit = Edit { annotations: [(annotation::POD_NAME.into(), None)].into(), ..Edit::default() };
+    let write =
+        Write::new(Step::ForgetPodName, site.sandbox.to_ref(), Verb::Edit(site.sandbox.meta.stamp(), edit));
+    cx.send(write.urgent(!site.role.is_member()))
 }
 
 /// Returns only if the create is held back.
@@ -69,14 +69,9 @@ pub(super) fn create(cx: &mut Cx, site: &Site, record: &Progress) -> Plan<Option
         metadata.annotations.insert(annotation::ATTEMPT.into(), format_smolstr!("{}", record.attempt));
     }
     let spec = &sandbox.blueprint.pod_spec;
-    let draft = Draft {
-        owner: sandbox.owner(),
-        labels: metadata.labels,
-        annotations: metadata.annotations,
-        spec: DraftSpec::Pod(
-            saved_size::read(site).map_or_else(|| spec.clone(), |it| it.containers.applied_to(spec)),
-        ),
-    };
+    let spec = saved_size::read(site).map_or_else(|| spec.clone(), |it| it.containers.applied_to(spec));
+    let draft =
+        site.draft(metadata.labels, metadata.annotations, DraftSpec::Pod(volumes::added_to(spec, sandbox)));
     let write = Write::new(Step::CreatePod, site.pod_ref(), Verb::Create(draft));
     cx.write(write.urgent(!site.role.is_member()).reporting(creation_notice(site, record)))
 }
@@ -112,9 +107,10 @@ pub(super) fn delete_discarded(cx: &mut Cx, site: &Site) -> Plan {
     delete(cx, site, pod, Step::DeleteDiscardedPod)
 }
 
-/// Removes a pod that a create from before the suspension or roll-back left behind.
+/// Removes a pod that a create from before the suspension, roll-back or expiry left behind.
 pub(super) fn delete_late(cx: &mut Cx, site: &Site) -> Plan {
-    let Some(pod) = site.pod().filter(|pod| !site.discards(pod) && !pod.meta.terminating) else {
+    let Some(pod) = cx.cache.pods_of(site.sandbox).find(|pod| !site.discards(pod) && !pod.meta.terminating)
+    else {
         return Ok(());
     };
     // It may instead be the pod of a resume that the cache has yet to hear of.
@@ -123,6 +119,6 @@ pub(super) fn delete_late(cx: &mut Cx, site: &Site) -> Plan {
 }
 
 fn delete(cx: &mut Cx, site: &Site, pod: &Pod, step: Step) -> Plan {
-    let write = Write::new(step, site.pod_ref(), Verb::Delete(pod.meta.uid.clone(), None));
+    let write = Write::new(step, pod.to_ref(), Verb::Delete(pod.meta.uid.clone(), None));
     cx.send(write.urgent(!site.role.is_member()))
 }

@@ -5,26 +5,29 @@ use std::time::Duration;
 use smol_str::format_smolstr;
 
 use super::Site;
+use super::parts::{self, Obstacle};
 use super::pod::{self, Occupant};
 use super::role::Role;
 use super::status::Next;
 use crate::Step;
-use crate::api::Grounds;
 use crate::keys::annotation;
 use crate::plan::cause::{self, Cause};
 use crate::plan::rollback::{self, Case, Decision};
 use crate::plan::{Cx, Plan, snapshot};
 use crate::progress::{Operation, Progress, was_ever_ready};
 use crate::report::Report;
-use crate::view::{Pod, reason};
+use crate::view::{Kind, Phase, Pod, reason};
 
 /// A pod that lasts this long ends a run of failed attempts.
 const PROBATION: Duration = Duration::from_secs(600);
 
-/// Why the Sandbox is not ready: the reason for clients, and the cause for policies.
-type Obstacle = (&'static str, Cause);
+/// What keeps the Sandbox from having its other parts.
+pub(super) struct Lacks {
+    pub volume: Option<Obstacle>,
+    pub service: Option<Obstacle>,
+}
 
-pub(super) fn plan<'a>(cx: &mut Cx, site: &Site<'a>) -> Plan<Next<'a>> {
+pub(super) fn plan<'a>(cx: &mut Cx, site: &Site<'a>, lacks: Lacks) -> Plan<Next<'a>> {
     let record = open_record(cx, site);
     if let Some(next) = follow_claim_verdict(cx, site, &record) {
         return Ok(next);
@@ -33,14 +36,14 @@ pub(super) fn plan<'a>(cx: &mut Cx, site: &Site<'a>) -> Plan<Next<'a>> {
         return Ok(Next::unchanged());
     }
     let mut outlook = site.outlook(cx);
-    let Some((headline, cause)) = obstacle(cx, site, &record)? else {
+    let Some((headline, cause)) = obstacle(cx, site, &record, lacks)? else {
         outlook.ready();
         return Ok(Next::new(Step::SandboxReady, outlook, site.pod()));
     };
 
     let record = record.continued(site.stored(), headline, cx.now).timed_from(site.pod(), cx.now);
     let is_invalid = headline == reason::INVALID_CONFIGURATION;
-    let record = Progress { inputs: is_invalid.then(|| invalid_inputs(site)), ..record.because(&cause) };
+    let record = Progress { inputs: is_invalid.then(|| site.invalid_inputs()), ..record.because(&cause) };
     let is_done = headline == reason::POD_SUCCEEDED && !site.role.is_member();
     if !is_invalid && !is_done {
         return wait_or_give_up(cx, site, headline, &record);
@@ -87,23 +90,32 @@ fn keeps_readiness(cx: &mut Cx, site: &Site) -> Plan<bool> {
     }
 }
 
-fn obstacle(cx: &mut Cx, site: &Site, record: &Progress) -> Plan<Option<Obstacle>> {
+fn obstacle(cx: &mut Cx, site: &Site, record: &Progress, lacks: Lacks) -> Plan<Option<Obstacle>> {
     let waiting = |cause| (reason::DEPENDENCIES_NOT_READY, cause);
+    let Lacks { volume, service } = lacks;
     Ok(Some(match site.occupant {
         Occupant::Own(pod) if site.discards(pod) => waiting(Cause::recorded(record)),
-        Occupant::Own(pod) if pod.is_healthy() => return Ok(objection(cx, site, record, pod)?.map(waiting)),
+        Occupant::Own(pod) if pod.is_healthy() => match service {
+            Some(obstacle) => obstacle,
+            None => return Ok(objection(cx, site, record, pod)?.map(waiting)),
+        },
+        // A pod's end outranks the rest, since deadlines count from it.
         Occupant::Own(pod) => {
-            (cause::headline(Some(pod)), Cause::of_pod(pod, record.operation == Operation::Run))
+            match volume.or(service).filter(|_| !pod.phase.is_finished() && !pod.meta.terminating) {
+                Some(obstacle) => obstacle,
+                None => (cause::headline(Some(pod)), Cause::of_pod(pod, record.operation == Operation::Run)),
+            }
         }
-        Occupant::Nobody => without_pod(cx, site, record)?,
-        Occupant::Leftover => {
-            waiting(Cause::new(cause::TERMINATING, "An earlier pod of this name is still there"))
+        Occupant::Nobody => {
+            let hopeless = service.filter(|(headline, _)| *headline == reason::INVALID_CONFIGURATION);
+            without_pod(cx, site, record, volume.or(hopeless))?
         }
+        Occupant::Leftover => parts::leftover(Kind::Pod),
         Occupant::Adoptable(pod) => {
             pod::adopt(cx, site, pod)?;
-            name_taken(cx, pod)
+            parts::name_taken(cx, Kind::Pod, &pod.meta)
         }
-        Occupant::Stranger(pod) => name_taken(cx, pod),
+        Occupant::Stranger(pod) => parts::name_taken(cx, Kind::Pod, &pod.meta),
     }))
 }
 
@@ -115,50 +127,30 @@ fn objection(cx: &mut Cx, site: &Site, record: &Progress, pod: &Pod) -> Plan<Opt
     snapshot::objection(cx, &site.role.subject(site.sandbox), record.operation, pod)
 }
 
-fn name_taken(cx: &mut Cx, pod: &Pod) -> Obstacle {
-    cx.reach(Step::PodNameTaken);
-    let holder = match &pod.meta.controller {
-        Some(owner) => format_smolstr!("that {} {} controls", owner.kind, owner.name),
-        None => "that this Sandbox may not adopt".into(),
-    };
-    let message = format_smolstr!("The name {} is taken by a pod {holder}", pod.meta.key.name);
-    (reason::RECONCILER_ERROR, Cause::new(cause::CREATE_REFUSED, message))
-}
-
-fn without_pod(cx: &mut Cx, site: &Site, record: &Progress) -> Plan<Obstacle> {
+fn without_pod(cx: &mut Cx, site: &Site, record: &Progress, lack: Option<Obstacle>) -> Plan<Obstacle> {
     let stored = site.stored();
     // The loss is told first, so that no status is ever Ready on the word of two pods.
     if stored.is_ready() {
         cx.confirm([site.pod_ref()])?;
         return Ok((reason::DEPENDENCIES_NOT_READY, Cause::new(cause::STARTING, "The pod is gone")));
     }
-    if stored.headline() == reason::INVALID_CONFIGURATION && record.inputs == Some(invalid_inputs(site)) {
-        return Ok((reason::INVALID_CONFIGURATION, Cause::recorded(record)));
+    if let Some(obstacle) = site.known_to_be_invalid() {
+        return Ok(obstacle);
     }
     if site.record.is_some() && !cx.is_due(record.since) {
         return Ok((reason::DEPENDENCIES_NOT_READY, Cause::recorded(record)));
+    }
+    if let Some(obstacle) = lack {
+        // No create will find out about a pod that the watch misses.
+        cx.confirm([site.pod_ref()])?;
+        return Ok(obstacle);
     }
     let claim_record = site.role.waiting_claim().and_then(|claim| Progress::read(&claim.status.conditions));
     let refusal = match claim_record.is_none_or(|record| cx.is_due(record.since)) {
         true => pod::create(cx, site, record)?,
         false => None,
     };
-    Ok(match refusal {
-        Some(it) if it.grounds == Grounds::Invalid => {
-            {
-                // Validation comes before the check for a namesake, so the refusal does not show that there is none.
-                cx.confirm([site.pod_ref()])?;
-                (reason::INVALID_CONFIGURATION, Cause::refused("pod", &it))
-            }
-        }
-        Some(it) => (reason::RECONCILER_ERROR, Cause::refused("pod", &it)),
-        None => (reason::DEPENDENCIES_NOT_READY, Cause::starting()),
-    })
-}
-
-/// The API server may object to the pod's metadata as well, so any edit is worth another try.
-fn invalid_inputs(site: &Site) -> crate::Digest {
-    site.role.inputs(site.sandbox).and(&site.sandbox.meta.generation.to_string())
+    parts::held_back(cx, site.pod_ref(), refusal)
 }
 
 fn wait_or_give_up<'a>(cx: &mut Cx, site: &Site<'a>, headline: &str, record: &Progress) -> Plan<Next<'a>> {
@@ -181,7 +173,9 @@ fn wait_or_give_up<'a>(cx: &mut Cx, site: &Site<'a>, headline: &str, record: &Pr
         }
         Decision::Retry { at, by } => {
             outlook.waiting(reason::DEPENDENCIES_NOT_READY, &by.next_attempt(&failed, at));
-            (Step::RetryPod, (!site.role.is_member()).then(|| by.retrying(site.sandbox, &failed)))
+            let has_failed = site.pod().is_some_and(|pod| pod.phase == Phase::Failed);
+            let reason = if has_failed { "SandboxPodRecreateBackoff" } else { "Retrying" };
+            (Step::RetryPod, (!site.role.is_member()).then(|| by.retrying(site.sandbox, reason, &failed)))
         }
         Decision::RollBack { by } => {
             let record = Progress { inputs: Some(site.role.inputs(site.sandbox)), ..failed };

@@ -4,18 +4,16 @@ use std::time::Duration;
 
 use smol_str::format_smolstr;
 
-use super::Site;
 use super::role::Role;
+use super::{Site, service};
 use crate::Step;
 use crate::api::{Status, Verb};
-use crate::digest::name_hash;
-use crate::keys::label;
 use crate::plan::context::Write;
 use crate::plan::outlook::{Outlook, is_news, new_trouble};
 use crate::plan::{Cx, Plan};
 use crate::progress::was_ever_ready;
 use crate::report::Report;
-use crate::view::{Conditions, Pod, Sandbox, SandboxStatus, Truth, View, reason, type_};
+use crate::view::{Conditions, Pod, Sandbox, SandboxStatus, Shutdown, Truth, View, reason, type_};
 
 /// A pool member that is Ready this soon has no other status first.
 const QUIET_START: Duration = Duration::from_secs(2);
@@ -49,7 +47,7 @@ impl<'a> Next<'a> {
 pub(super) fn publish(cx: &mut Cx, site: &Site, next: Next) -> Plan {
     let Some(Change { step, outlook, pod, is_verdict, report }) = next.0 else { return Ok(()) };
     let (sandbox, stored) = (site.sandbox, site.stored());
-    let status = complete(sandbox, outlook, pod);
+    let status = complete(cx, site, outlook, pod);
     if status == sandbox.status {
         return Ok(());
     }
@@ -58,7 +56,8 @@ pub(super) fn publish(cx: &mut Cx, site: &Site, next: Next) -> Plan {
     if site.role.is_member() && stored.0.is_empty() && is_routine && !cx.is_due(cx.born() + QUIET_START) {
         return Ok(());
     }
-    cx.catch_up(stored, [site.pod_ref()])?;
+    let service = sandbox.status.service.as_ref().map(|_| service::place(sandbox));
+    cx.catch_up(stored, [site.pod_ref()].into_iter().chain(service))?;
 
     let report = report.or_else(|| match site.role {
         Role::Member(pool) => (next.is_ready() && !was_ever_ready(stored))
@@ -71,11 +70,16 @@ pub(super) fn publish(cx: &mut Cx, site: &Site, next: Next) -> Plan {
     cx.send(write.urgent(urgent).reporting(report))
 }
 
-fn complete(sandbox: &Sandbox, mut outlook: Outlook, pod: Option<&Pod>) -> SandboxStatus {
+fn complete(cx: &Cx, site: &Site, mut outlook: Outlook, pod: Option<&Pod>) -> SandboxStatus {
+    let sandbox = site.sandbox;
     if !sandbox.suspended && sandbox.meta.flaw.is_none() {
         outlook.set(type_::SUSPENDED, false, reason::NOT_SUSPENDED, "");
     }
     let scheduled = type_::POD_SCHEDULED;
+    if outlook.headline() == reason::SANDBOX_EXPIRED {
+        outlook.set(scheduled, false, reason::SANDBOX_EXPIRED, super::expiry::EXPIRED);
+        return SandboxStatus { conditions: outlook.into_conditions(), ..SandboxStatus::default() };
+    }
     match pod.map(|pod| pod.conditions.get(scheduled)) {
         None => outlook.set(scheduled, false, reason::POD_ABSENT, "There is no pod"),
         Some(None) => outlook.set(scheduled, Truth::Unknown, reason::POD_SCHEDULING_UNKNOWN, ""),
@@ -87,15 +91,18 @@ fn complete(sandbox: &Sandbox, mut outlook: Outlook, pod: Option<&Pod>) -> Sandb
         }
     }
     let selector = pod.map(|_| {
-        let (hash, uid) = (name_hash(&sandbox.meta.key.name), &sandbox.meta.uid.0);
-        format_smolstr!("{}={hash},{}={uid}", label::NAME_HASH, label::SANDBOX_UID)
+        let terms = service::selector(site).into_iter().map(|(key, value)| format!("{key}={value}"));
+        Vec::from_iter(terms).join(",").into()
     });
+    let service = service::own(cx, sandbox).map(|service| &service.meta.key);
     SandboxStatus {
         conditions: outlook.into_conditions(),
         selector: selector.or_else(|| sandbox.status.selector.clone()),
         pod_ips: pod.map(|pod| pod.ips.clone()).unwrap_or_default(),
         node: pod.and_then(|pod| pod.node.clone()),
-        ..sandbox.status.clone()
+        service: service.map(|key| key.name.clone()),
+        service_fqdn: service
+            .map(|key| format_smolstr!("{}.{}.svc.{}", key.name, key.namespace, cx.config.cluster_domain)),
     }
 }
 
@@ -120,9 +127,15 @@ fn notice(sandbox: &Sandbox, next: &Conditions) -> Option<Report> {
         same if same == stored.headline() => None,
         reason::DEPENDENCIES_READY => Some(Report::normal(sandbox, "SandboxReady", message)),
         reason::POD_SUCCEEDED => Some(Report::normal(sandbox, reason::POD_SUCCEEDED, message)),
-        reason::POD_FAILED => Some(Report::warning(sandbox, reason::POD_FAILED, message)),
-        reason::INVALID_CONFIGURATION => {
-            Some(Report::warning(sandbox, reason::INVALID_CONFIGURATION, message))
+        reason::SANDBOX_EXPIRED => (sandbox.lifecycle.policy == Shutdown::Retain)
+            .then(|| Report::normal(sandbox, reason::SANDBOX_EXPIRED, message)),
+        reason::RECONCILER_ERROR | reason::INVALID_CONFIGURATION
+            if message.starts_with("The pod cannot be created") =>
+        {
+            Some(Report::warning(sandbox, "SandboxPodCreateFailed", message))
+        }
+        bad @ (reason::POD_FAILED | reason::INVALID_CONFIGURATION | reason::MULTIPLE_PODS) => {
+            Some(Report::warning(sandbox, bad, message))
         }
         _ => None,
     }

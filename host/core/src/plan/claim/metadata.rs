@@ -1,0 +1,112 @@
+//! The labels and annotations that a claim keeps in its Sandbox's pod template.
+
+use super::status::Next;
+use super::{Order, stuck, vetting};
+use crate::api::{Edit, Verb, changes};
+use crate::keys::{annotation, label};
+use crate::plan::cause::Cause;
+use crate::plan::context::Write;
+use crate::plan::{Cx, Plan, subject};
+use crate::report::Launch;
+use crate::view::{PodMetadata, Sandbox, Template, View, reason};
+use crate::{Labels, Step, Text};
+
+const POOL_LABELS: [&str; 4] =
+    [label::POOL, label::BLUEPRINT_HASH, label::POD_TEMPLATE_HASH, label::CREATED_BY];
+
+/// The status of a claim whose `additionalPodMetadata` cannot be had.
+pub(super) fn rejection<'a>(
+    cx: &mut Cx,
+    order: &Order,
+    sandbox: Option<&'a Sandbox>,
+) -> Plan<Option<Next<'a>>> {
+    let template = sandbox.map_or(order.template, |sandbox| origin(cx, sandbox));
+    let Some(message) = flaw(cx, order, template) else { return Ok(None) };
+    let evidence = sandbox.and(template).map(View::to_ref);
+    stuck::rejected(cx, order, sandbox, evidence, &Cause::new(reason::INVALID_METADATA, message)).map(Some)
+}
+
+fn flaw(cx: &Cx, order: &Order, template: Option<&Template>) -> Option<Text> {
+    vetting::flaw(
+        &order.claim.pod_metadata,
+        template.map(|it| &it.blueprint.pod_metadata),
+        &cx.config.label_domains,
+    )
+}
+
+/// The Sandbox's own template. Following the pool to another would move a running pod to other network rules.
+fn origin<'a>(cx: &Cx<'a>, sandbox: &Sandbox) -> Option<&'a Template> {
+    let template = cx.cache.get::<Template>(&sandbox.meta.key.sibling(&subject::template_of(sandbox)?))?;
+    template.meta.flaw.is_none().then_some(template)
+}
+
+/// For the Sandbox and its pod template alike.
+pub(super) fn shared_labels(order: &Order) -> Labels {
+    let meta = &order.claim.meta;
+    let created_by =
+        meta.labels.get(label::CREATED_BY).map(|value| (label::CREATED_BY.into(), value.clone()));
+    [(label::CLAIM_UID.into(), meta.uid.0.clone())].into_iter().chain(created_by).collect()
+}
+
+/// What makes the Sandbox's metadata that of this claim's Sandbox.
+pub(super) fn edit(cx: &Cx, order: &Order, sandbox: &Sandbox, launch: Launch) -> Edit {
+    let claimed = |mut labels: Labels| {
+        labels.retain(|key, _| !POOL_LABELS.contains(&key.as_str()));
+        labels.extend(shared_labels(order));
+        labels.extend(
+            sandbox
+                .meta
+                .labels
+                .get(label::TEMPLATE_REF_HASH)
+                .map(|it| (label::TEMPLATE_REF_HASH.into(), it.clone())),
+        );
+        labels
+    };
+    let mut own = claimed(sandbox.meta.labels.clone());
+    own.entry(label::LAUNCH_TYPE.into()).or_insert(launch.name().into());
+
+    let (present, added) = (&sandbox.blueprint.pod_metadata, order.claim.pod_metadata.clone());
+    let PodMetadata { mut labels, mut annotations } = match origin(cx, sandbox) {
+        Some(template) => template.blueprint.pod_metadata.clone(),
+        // Without it there is no telling whose a key is, so all stay but the pool's.
+        None => {
+            let mut kept = present.clone();
+            kept.annotations.retain(|key, _| {
+                key != annotation::SAFE_TO_EVICT || sandbox.meta.label(label::POOL).is_none()
+            });
+            kept
+        }
+    };
+    labels.extend(added.labels);
+    annotations.extend(added.annotations);
+    Edit {
+        labels: changes(&sandbox.meta.labels, &own),
+        pod_labels: changes(&present.labels, &claimed(labels)),
+        pod_annotations: changes(&present.annotations, &annotations),
+        ..Edit::default()
+    }
+}
+
+/// Whether the claim's metadata suits the template that this member was made from.
+pub(super) fn suits(cx: &Cx, order: &Order, member: &Sandbox) -> bool {
+    flaw(cx, order, origin(cx, member)).is_none()
+}
+
+pub(super) fn keep_in_step(cx: &mut Cx, order: &Order) -> Plan {
+    let claim = order.claim;
+    let sandbox =
+        order.bound(cx).filter(|it| !it.meta.terminating && !order.discards(it) && it.meta.flaw.is_none());
+    let Some(sandbox) = sandbox.filter(|it| claim.meta.flaw.is_none() && suits(cx, order, it)) else {
+        return Ok(());
+    };
+    let launch = if sandbox.meta.key == claim.meta.key { Launch::Cold } else { Launch::Warm };
+    let edit = edit(cx, order, sandbox, launch);
+    if edit.is_empty() {
+        return Ok(());
+    }
+    // What is there may follow from a newer claim or template than the cache's.
+    for source in [claim.to_ref()].into_iter().chain(origin(cx, sandbox).map(View::to_ref)) {
+        cx.confirm_after(source, &sandbox.meta.stamp())?;
+    }
+    cx.send(Write::new(Step::SyncSandbox, sandbox.to_ref(), Verb::Edit(sandbox.meta.stamp(), edit)))
+}

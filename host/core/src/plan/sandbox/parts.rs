@@ -1,0 +1,128 @@
+//! What a Sandbox's pod, volumes and Service have in common: whose they are, and how they are created.
+
+use smol_str::format_smolstr;
+
+use super::Site;
+use crate::api::{Draft, DraftSpec, Edit, Grounds, Refusal, Verb};
+use crate::digest::{Digest, name_hash};
+use crate::keys::label;
+use crate::plan::cause::{self, Cause};
+use crate::plan::context::Write;
+use crate::plan::{Cx, Plan};
+use crate::view::{Kind, Meta, Ref, Sandbox, View, reason};
+use crate::{Labels, Step, Text};
+
+/// Why the Sandbox is not ready: the reason for clients, and the cause for policies.
+pub(super) type Obstacle = (&'static str, Cause);
+
+/// How an object that has the name of one of the Sandbox's parts stands to the Sandbox.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Tenure {
+    Own,
+    /// It has no controller, and a label that asks for adoption.
+    Invited,
+    /// It is on its way out, or belongs to an earlier Sandbox of this name.
+    Leftover,
+    Stranger,
+}
+
+impl Tenure {
+    pub fn of(part: &Meta, sandbox: &Sandbox) -> Tenure {
+        let name = &sandbox.meta.key.name;
+        let is_invited = || {
+            part.label(label::ADOPTABLE) == Some("true")
+                || part.label(label::NAME_HASH) == Some(&name_hash(name))
+        };
+        if part.is_controlled_by(&sandbox.meta) {
+            Tenure::Own
+        } else if part.terminating
+            || part.controller_of(Kind::Sandbox).is_some_and(|owner| owner.name == *name)
+        {
+            Tenure::Leftover
+        } else if part.controller.is_none() && is_invited() {
+            Tenure::Invited
+        } else {
+            Tenure::Stranger
+        }
+    }
+}
+
+fn noun(kind: Kind) -> &'static str {
+    if kind == Kind::Pod { "pod" } else { kind.name() }
+}
+
+pub(super) fn name_taken(cx: &mut Cx, kind: Kind, by: &Meta) -> Obstacle {
+    cx.reach(if kind == Kind::Pod { Step::PodNameTaken } else { Step::PartNameTaken });
+    let holder = match &by.controller {
+        Some(owner) => format_smolstr!("that {} {} controls", owner.kind, owner.name),
+        None => "that this Sandbox may not adopt".into(),
+    };
+    let message = format_smolstr!("The name {} is taken by a {} {holder}", by.key.name, noun(kind));
+    (reason::RECONCILER_ERROR, Cause::new(cause::CREATE_REFUSED, message))
+}
+
+pub(super) fn leftover(kind: Kind) -> Obstacle {
+    let message = format_smolstr!("An earlier {} of this name is still there", noun(kind));
+    (reason::DEPENDENCIES_NOT_READY, Cause::new(cause::TERMINATING, message))
+}
+
+/// What follows from a create that is held back.
+pub(super) fn held_back(cx: &mut Cx, place: Ref, refusal: Option<Refusal>) -> Plan<Obstacle> {
+    let Some(refusal) = refusal else { return Ok((reason::DEPENDENCIES_NOT_READY, Cause::starting())) };
+    let cause = Cause::refused(noun(place.kind), &refusal);
+    if refusal.grounds != Grounds::Invalid {
+        return Ok((reason::RECONCILER_ERROR, cause));
+    }
+    // Validation comes before the check for a namesake, so the refusal does not show that there is none.
+    cx.confirm([place])?;
+    Ok((reason::INVALID_CONFIGURATION, cause))
+}
+
+fn hash_label(sandbox: &Sandbox) -> (Text, Text) {
+    (label::NAME_HASH.into(), name_hash(&sandbox.meta.key.name))
+}
+
+impl Site<'_> {
+    pub(super) fn draft(&self, mut labels: Labels, annotations: Labels, spec: DraftSpec) -> Draft {
+        labels.extend([hash_label(self.sandbox)]);
+        Draft { owner: Some(self.sandbox.owner()), labels, annotations, spec }
+    }
+
+    /// Returns only if the create is held back.
+    pub(super) fn create(&self, cx: &mut Cx, step: Step, place: Ref, draft: Draft) -> Plan<Obstacle> {
+        if let Some(obstacle) = self.known_to_be_invalid() {
+            return Ok(obstacle);
+        }
+        let refusal =
+            cx.write(Write::new(step, place.clone(), Verb::Create(draft)).urgent(!self.role.is_member()))?;
+        held_back(cx, place, refusal)
+    }
+
+    /// Gives the part the label by which it is watched, and with `owns`, this Sandbox as its controller.
+    pub(super) fn adopt(&self, cx: &mut Cx, step: Step, part: &impl View, owns: bool) -> Plan {
+        let (meta, (key, hash)) = (part.meta(), hash_label(self.sandbox));
+        let owner = Some(self.sandbox.owner()).filter(|_| owns && meta.controller.is_none());
+        if owner.is_none() && meta.label(&key) == Some(&hash) {
+            return Ok(());
+        }
+        // Deleting a Sandbox with `--cascade=orphan` also leaves such a part, and it must stay free.
+        cx.confirm_after(self.sandbox.to_ref(), &meta.stamp())?;
+        let edit = Edit { owner, labels: [(key, Some(hash))].into(), ..Edit::default() };
+        cx.send(
+            Write::new(step, part.to_ref(), Verb::Edit(meta.stamp(), edit)).urgent(!self.role.is_member()),
+        )
+    }
+
+    /// The stored refusal, if nothing that it was about has changed.
+    pub(super) fn known_to_be_invalid(&self) -> Option<Obstacle> {
+        let record =
+            self.record.as_ref().filter(|_| self.stored().headline() == reason::INVALID_CONFIGURATION)?;
+        (record.inputs == Some(self.invalid_inputs()))
+            .then(|| (reason::INVALID_CONFIGURATION, Cause::recorded(record)))
+    }
+
+    /// The API server may object to metadata as well, so any edit is worth another try.
+    pub(super) fn invalid_inputs(&self) -> Digest {
+        self.role.inputs(self.sandbox).and(&self.sandbox.meta.generation.to_string())
+    }
+}

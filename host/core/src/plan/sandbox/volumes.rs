@@ -1,0 +1,123 @@
+//! A Sandbox's PersistentVolumeClaims. Berm never deletes one: at most, it goes with its owner (G7).
+
+use serde_json::{Value, json};
+use smol_str::format_smolstr;
+
+use super::Site;
+use super::parts::{self, Obstacle, Tenure};
+use super::role::Role;
+use crate::Step;
+use crate::api::{DraftSpec, Edit, Verb};
+use crate::digest::name_hash;
+use crate::keys::label;
+use crate::plan::cause::Cause;
+use crate::plan::context::Write;
+use crate::plan::{Cx, Plan};
+use crate::view::{Json, Kind, Ref, Sandbox, View, Volume, VolumeTemplate, reason};
+
+/// Returns what keeps a new pod from having its volumes.
+pub(super) fn plan(cx: &mut Cx, site: &Site) -> Plan<Option<Obstacle>> {
+    let entries = &site.sandbox.blueprint.volumes;
+    if let Some(message) = VolumeTemplate::misnamed(entries) {
+        return Ok(Some((reason::INVALID_CONFIGURATION, Cause::new(reason::INVALID_CONFIGURATION, message))));
+    }
+    keep_released(cx, site.sandbox)?;
+    for entry in entries {
+        if let Some(obstacle) = provide(cx, site, entry)? {
+            return Ok(Some(obstacle));
+        }
+    }
+    Ok(None)
+}
+
+fn provide(cx: &mut Cx, site: &Site, entry: &VolumeTemplate) -> Plan<Option<Obstacle>> {
+    let (sandbox, place) = (site.sandbox, place(site.sandbox, entry));
+    let retains = sandbox.blueprint.retains_volumes;
+    cx.keep_an_eye_on(place.clone())?;
+    let Some(volume) = cx.cache.get::<Volume>(&place.key) else {
+        let mut draft = site.draft(
+            entry.labels.clone(),
+            entry.annotations.clone(),
+            DraftSpec::Volume(entry.spec.clone()),
+        );
+        draft.owner.take_if(|_| retains);
+        return site.create(cx, Step::CreateVolume, place, draft).map(Some);
+    };
+    // The entry `a-b` of the Sandbox `c` has the same volume name as the entry `a` of `b-c`.
+    let is_anothers =
+        volume.meta.label(label::NAME_HASH).is_some_and(|hash| hash != name_hash(&sandbox.meta.key.name));
+    Ok(match Tenure::of(&volume.meta, sandbox) {
+        _ if volume.meta.terminating => Some(parts::leftover(Kind::Volume)),
+        Tenure::Leftover => Some(parts::leftover(Kind::Volume)),
+        Tenure::Stranger => Some(parts::name_taken(cx, Kind::Volume, &volume.meta)),
+        Tenure::Invited if is_anothers => Some(parts::name_taken(cx, Kind::Volume, &volume.meta)),
+        Tenure::Own | Tenure::Invited => {
+            site.adopt(cx, Step::AdoptVolume, &**volume, !retains && is_beyond_verdicts(site))?;
+            None
+        }
+    })
+}
+
+/// A volume that was there before gets an owner only once no verdict can delete that owner.
+fn is_beyond_verdicts(site: &Site) -> bool {
+    match site.role {
+        Role::Direct => true,
+        Role::Member(_) => false,
+        Role::Claimed(claim) => {
+            claim.status.conditions.is_ready()
+                && site.pod().is_some_and(|pod| pod.ips == claim.status.pod_ips)
+        }
+    }
+}
+
+pub(super) fn keep_released(cx: &mut Cx, sandbox: &Sandbox) -> Plan {
+    release(cx, sandbox).map(drop)
+}
+
+/// Takes the Sandbox off the volumes that are to outlive it, and says whether none is left.
+fn release(cx: &mut Cx, sandbox: &Sandbox) -> Plan<bool> {
+    let cache = cx.cache;
+    let mut volumes = retained(sandbox).filter_map(|place| cache.get::<Volume>(&place.key));
+    let Some(volume) = volumes.find(|it| it.meta.is_controlled_by(&sandbox.meta)) else { return Ok(true) };
+    let edit = Edit { disown: Some(sandbox.meta.uid.clone()), ..Edit::default() };
+    cx.send(
+        Write::new(Step::ReleaseVolume, volume.to_ref(), Verb::Edit(volume.meta.stamp(), edit)).urgent(true),
+    )?;
+    Ok(false)
+}
+
+/// Whether the Sandbox can be deleted without a volume that is to be retained. Data outranks any deadline.
+pub(in crate::plan) fn spare(cx: &mut Cx, sandbox: &Sandbox) -> Plan<bool> {
+    if !sandbox.blueprint.volumes.is_empty() {
+        cx.confirm([sandbox.to_ref()].into_iter().chain(retained(sandbox)))?;
+    }
+    release(cx, sandbox)
+}
+
+fn retained(sandbox: &Sandbox) -> impl Iterator<Item = Ref> {
+    sandbox
+        .blueprint
+        .volumes
+        .iter()
+        .filter(|_| sandbox.blueprint.retains_volumes)
+        .map(|entry| place(sandbox, entry))
+}
+
+fn place(Sandbox { meta, .. }: &Sandbox, entry: &VolumeTemplate) -> Ref {
+    Ref::new(Kind::Volume, meta.key.sibling(&format_smolstr!("{}-{}", entry.name, meta.key.name)))
+}
+
+/// The pod spec with a volume for each entry, in place of any of the same name.
+pub(super) fn added_to(spec: Json, sandbox: &Sandbox) -> Json {
+    let entries = &sandbox.blueprint.volumes;
+    if entries.is_empty() {
+        return spec;
+    }
+    let mut spec = spec.to_map();
+    let mut volumes = spec.get("volumes").and_then(Value::as_array).cloned().unwrap_or_default();
+    volumes.retain(|volume| entries.iter().all(|entry| volume["name"] != entry.name.as_str()));
+    let mounted = |entry: &VolumeTemplate| json!({"name": entry.name, "persistentVolumeClaim": {"claimName": place(sandbox, entry).key.name}});
+    volumes.extend(entries.iter().map(mounted));
+    spec.insert("volumes".into(), volumes.into());
+    Json::new(spec)
+}
