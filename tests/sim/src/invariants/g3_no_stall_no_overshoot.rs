@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use berm_core::Event;
-use berm_core::api::Verb;
+use berm_core::api::{Draft, Verb};
 use berm_core::hook::{Action, Answer, Input, Question, Ruling};
 use berm_core::view::{Kind, Meta, Pool, Ref, Sandbox, Uid};
 
@@ -49,16 +49,18 @@ impl Invariant for NoStallNoOvershoot {
     }
 
     fn sent(&mut self, scene: &Scene, sent: &Sent) -> Check {
-        let (Verb::Create(draft), Kind::Pool) = (&sent.call.verb, sent.call.actor.kind) else {
+        let (Verb::Create(Draft { owner: Some(pool), .. }), Kind::Pool) =
+            (&sent.call.verb, sent.call.actor.kind)
+        else {
             return Ok(());
         };
-        let known = self.known.entry((sent.term, draft.owner.uid.clone())).or_default();
+        let known = self.known.entry((sent.term, pool.uid.clone())).or_default();
         if known.contains_key(&sent.call.target) {
             return Ok(());
         }
         known.insert(sent.call.target.clone(), true);
         let exists =
-            |place| scene.server.object(place).is_some_and(|it| pool_of(it.meta()) == Some(&draft.owner.uid));
+            |place| scene.server.object(place).is_some_and(|it| pool_of(it.meta()) == Some(&pool.uid));
         let may_land = |place: &Ref| {
             let mut on_their_way = scene.leaders.iter().flat_map(Leader::unserved).chain(scene.strays);
             on_their_way.any(|other| {
