@@ -14,6 +14,7 @@ mod node;
 mod plugins;
 pub mod random;
 pub mod server;
+mod settings;
 mod settle;
 mod store;
 mod story;

@@ -8,6 +8,7 @@ use berm_core::view::{Kind, Ref};
 
 use crate::node::Fate;
 use crate::plugins::Plugins;
+use crate::settings::Setting;
 use crate::store::StoreMove;
 use crate::users::User;
 
@@ -82,7 +83,7 @@ impl Move {
         "LoseReply", "TimeOut", "LandLate", "Answer", "Kill", "Overlap", "SwapPolicy", "Wait", "DoChores", "CollectGarbage",
         "Pod starts", "Pod is stuck", "Pod finishes", "Pod is gone", "Node sees a resize", "Node holds a resize up", "Node applies a resize",
         "Store is configured", "Store serves or replies", "Store times out", "Store write lands late", "Store loses records",
-        "Store goes down or up", "User resizes", "User asks for a session",
+        "Store goes down or up", "User resizes", "User sets a deadline", "User sets another field", "User leaves a relic", "User asks for a session",
         "User claims", "User creates a Sandbox", "User creates a pod", "User scales", "User edits", "User suspends",
         "User resumes", "User asks for a retry", "User garbles", "User deletes",
     ];
@@ -131,6 +132,9 @@ impl Move {
                 }
                 User::Resize(..) => "User resizes",
                 User::CreateSessionClaim(_) | User::AskForSession(_) => "User asks for a session",
+                User::Set(_, Setting::Deadline(..) | Setting::Ttl(_)) => "User sets a deadline",
+                User::Set(..) => "User sets another field",
+                User::Plant(_) => "User leaves a relic",
                 User::Suspend(_) => "User suspends",
                 User::Resume(_) => "User resumes",
                 User::AskForRetry(_) => "User asks for a retry",
@@ -191,6 +195,7 @@ impl fmt::Display for Move {
             Move::User(User::Annotate(place)) => write!(f, "user: Annotate({})", Short(place)),
             Move::User(User::Garble(place)) => write!(f, "user: Garble({})", Short(place)),
             Move::User(User::Delete(place)) => write!(f, "user: Delete({})", Short(place)),
+            Move::User(User::Set(place, setting)) => write!(f, "user: Set({}, {setting:?})", Short(place)),
             Move::User(user) => write!(f, "user: {user:?}"),
         }
     }

@@ -5,7 +5,7 @@
 
 use berm_core::Text;
 use berm_core::api::Grounds;
-use berm_core::view::{Kind, Object, Ref};
+use berm_core::view::{Kind, Object, Ref, Shutdown};
 use fastrand::Rng;
 
 use crate::history::surviving;
@@ -13,9 +13,10 @@ use crate::invariants::{Guarantee, Violation};
 use crate::moves::{Kinds, Seat, Which};
 use crate::node::{Fate, TOO_MANY};
 use crate::plugins::Plugins;
+use crate::settings::{ALLOWED_LABEL, FORBIDDEN_LABEL, LEGACY_POD, Relic, Setting};
 use crate::store::{self, StoreMove};
 use crate::story::Story;
-use crate::users::{Image, User};
+use crate::users::{Image, TEMPLATE, User, place};
 use crate::{Coverage, Failure, History, Move, World};
 
 const MOVES: std::ops::Range<usize> = 20..120;
@@ -83,7 +84,10 @@ const SORTS: &[(u32, bool, Draw)] = &[
         user(User::Resume(dice.pick(suspended)?.meta().key.name.clone()))
     }),
     (3, true, |dice, world, _| {
-        user(User::Delete(dice.place(world, &[Kind::Claim, Kind::Sandbox, Kind::Pod])?))
+        user(User::Delete(dice.place(
+            world,
+            &[Kind::Claim, Kind::Sandbox, Kind::Pod, Kind::Service, Kind::Volume, Kind::NetworkPolicy],
+        )?))
     }),
     (1, true, |dice, world, _| user(User::Delete(dice.place(world, &[Kind::Pool, Kind::Template])?))),
     (2, true, |dice, _, _| {
@@ -106,6 +110,31 @@ const SORTS: &[(u32, bool, Draw)] = &[
             _ => User::Garble(dice.place(world, &[Kind::Claim, Kind::Sandbox, Kind::Pool, Kind::Template])?),
         })
     }),
+    (3, true, |dice, world, _| {
+        let policy = dice.pick([Shutdown::Retain, Shutdown::Retain, Shutdown::Delete])?;
+        let after = dice.pick([None, None, Some(0), Some(1), Some(30)])?;
+        let setting =
+            if dice.rng.u8(..4) > 0 { Setting::Deadline(after, policy) } else { Setting::Ttl(after) };
+        user(User::Set(dice.place(world, &[Kind::Claim, Kind::Sandbox])?, setting))
+    }),
+    (3, true, |dice, world, _| {
+        let (blueprints, flag) = (&[Kind::Sandbox, Kind::Template][..], dice.rng.bool());
+        let (kinds, setting) = match dice.rng.u8(..10) {
+            0..=2 => (blueprints, Setting::Retain(flag)),
+            3 => (blueprints, Setting::Service(dice.pick([None, Some(true), Some(true), Some(false)])?)),
+            4 => (&[Kind::Template][..], Setting::NetworkPolicy(flag)),
+            5 => (
+                &[Kind::Claim][..],
+                Setting::PodLabel(dice.pick([None, Some(ALLOWED_LABEL), Some(FORBIDDEN_LABEL)])?),
+            ),
+            6 => (&[Kind::Claim][..], Setting::Env(flag)),
+            7 => (&[Kind::Pool][..], Setting::Recreate(flag)),
+            8 => (&[Kind::Claim, Kind::Sandbox][..], Setting::LegacyName(dice.pick([LEGACY_POD, "s", "a"])?)),
+            _ => (&[Kind::Service, Kind::NetworkPolicy][..], Setting::Drift),
+        };
+        user(User::Set(dice.place(world, kinds)?, setting))
+    }),
+    (1, true, |dice, _, _| user(User::Plant(dice.relic()?))),
 ];
 
 fn user(action: User) -> Option<Move> {
@@ -154,6 +183,34 @@ impl Dice {
         if wants_session { User::CreateSessionClaim(name.into()) } else { User::CreateClaim(name.into()) }
     }
 
+    fn relic(&mut self) -> Option<Relic> {
+        let (of, adoptable) = (self.pick(["a", "a", "s"])?, self.rng.u8(..3) > 0);
+        let volume = Relic::Volume { of, adoptable };
+        let rare = [Relic::NetworkPolicy, Relic::LegacyPod { of }, Relic::OwnerlessMember];
+        self.pick([volume, volume, volume, Relic::Service { of, adoptable }].into_iter().chain(rare))
+    }
+
+    /// For a third of the histories. The rest are quicker, and keep their moves for the pods.
+    fn equipment(&mut self) -> Vec<User> {
+        if self.rng.u8(..3) > 0 {
+            return Vec::new();
+        }
+        let [retains, has_service] = [self.rng.bool(), self.rng.bool()];
+        let settings = [
+            Setting::Volume,
+            Setting::Retain(retains),
+            Setting::Service(has_service.then_some(true)),
+            Setting::NetworkPolicy(has_service),
+        ];
+        let places = [place(Kind::Template, TEMPLATE), place(Kind::Sandbox, SANDBOXES[0])];
+        let relic = self.relic().filter(|_| self.rng.bool()).map(User::Plant);
+        places
+            .into_iter()
+            .flat_map(|place| settings.map(|it| User::Set(place.clone(), it)))
+            .chain(relic)
+            .collect()
+    }
+
     fn plugins(&mut self) -> Plugins {
         let wild = Plugins::Wild(self.rng.u32(..1000));
         [Plugins::Calm, Plugins::RollBack, Plugins::Retry, wild, wild, wild][self.rng.usize(..6)]
@@ -163,7 +220,8 @@ impl Dice {
         let first = [self.claim(CLAIMS[0]), User::CreateSandbox(SANDBOXES[0].into())];
         let users = [User::EditTemplate(Image::One), User::ScalePool(self.rng.u32(..3))]
             .into_iter()
-            .chain(self.pick(first));
+            .chain(self.pick(first))
+            .chain(self.equipment());
         let store = self.has_store.then_some(Move::Store(StoreMove::Configure));
         store
             .into_iter()

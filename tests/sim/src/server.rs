@@ -62,11 +62,16 @@ impl Server {
     }
 
     pub fn all<T: View + 'static>(&self) -> impl Iterator<Item = &T> {
-        self.objects().filter_map(T::unwrap).map(AsRef::as_ref)
+        let of_kind = self.objects.range(Ref::new(T::KIND, Key::default())..);
+        of_kind.map_while(|(_, object)| T::unwrap(object)).map(AsRef::as_ref)
     }
 
     pub fn sandboxes_of<'a>(&'a self, owner: &'a Meta) -> impl Iterator<Item = &'a Sandbox> {
         self.all::<Sandbox>().filter(|sandbox| sandbox.meta.is_controlled_by(owner))
+    }
+
+    pub fn pods_of<'a>(&'a self, owner: &'a Meta) -> impl Iterator<Item = &'a Pod> {
+        self.all::<Pod>().filter(|pod| pod.meta.is_controlled_by(owner))
     }
 
     pub fn version(&self, kind: Kind) -> Version {

@@ -42,6 +42,7 @@ impl World {
             leaders: &self.leaders,
             strays: &self.strays,
             store: self.store.as_ref(),
+            now: self.now,
         })?;
 
         story.tell(|| "- at rest, the leader is restarted".into());

@@ -10,6 +10,7 @@ use berm_core::{Text, Time};
 use serde_json::{Value, json};
 
 use crate::server::{Change, Server};
+use crate::settings::{LEGACY_POD, Relic, Setting};
 
 pub const POOL: &str = "pool";
 pub const TEMPLATE: &str = "template";
@@ -92,6 +93,8 @@ pub enum User {
     /// Makes the spec unreadable, or readable again.
     Garble(Ref),
     Delete(Ref),
+    Set(Ref, Setting),
+    Plant(Relic),
 }
 
 impl User {
@@ -171,6 +174,8 @@ impl User {
                 annotate(server, place, annotation::RETRY, server.version(place.kind).0)
             }
             User::Annotate(place) => annotate(server, place, "note", server.version(place.kind).0),
+            // Nothing could find a second pod that has neither the label nor the name.
+            User::StripLabels(_) if server.object(&place(Kind::Pod, LEGACY_POD)).is_some() => None,
             User::StripLabels(name) => {
                 server.update(&place(Kind::Pod, name), |pod| pod.meta_mut().labels.clear())
             }
@@ -178,6 +183,8 @@ impl User {
                 let flaw = &mut object.meta_mut().flaw;
                 *flaw = flaw.is_none().then(|| "garbled".into());
             }),
+            User::Set(place, setting) => server.update(place, |object| setting.apply(object, now)),
+            User::Plant(relic) => relic.plant(server, now),
             User::Delete(place) => server.delete(place),
         }
     }

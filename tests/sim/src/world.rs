@@ -249,6 +249,7 @@ impl World {
             leaders: &self.leaders,
             strays: &self.strays,
             store: self.store.as_ref(),
+            now: self.now,
         };
         self.judge.changed(&scene, change, by)
     }
@@ -288,6 +289,7 @@ impl World {
                             leaders: &self.leaders,
                             strays: &self.strays,
                             store: self.store.as_ref(),
+                            now: self.now,
                         },
                         &sent,
                     )?;

@@ -1,12 +1,14 @@
 //! The small worlds. `docs/guarantees.md` gives their sizes.
 
-use berm_core::view::Kind::{self, Claim, Pod, Sandbox};
+use berm_core::view::Kind::{self, Claim, Pod, Sandbox, Template, Volume};
+use berm_core::view::Shutdown;
 
 use super::SmallWorld;
 use crate::Move;
 use crate::moves::Kinds;
 use crate::node::Fate;
 use crate::plugins::Plugins;
+use crate::settings::{Relic, Setting};
 use crate::store::StoreMove;
 use crate::users::{Image, User, place};
 
@@ -29,6 +31,11 @@ pub fn worlds() -> Vec<SmallWorld> {
     let resize = |cpus| Move::User(User::Resize("s".into(), cpus));
     let with_store = after(&[Move::Store(StoreMove::Configure)], &warm_pool);
     let session = || Move::User(User::CreateSessionClaim("a".into()));
+    let set = |kind, name, setting| Move::User(User::Set(place(kind, name), setting));
+    let expire_and_extend =
+        |kind, name, policy| [Some(0), None].map(|after| set(kind, name, Setting::Deadline(after, policy)));
+    let with_volume = after(&empty_pool, &[set(Template, "template", Setting::Volume)]);
+    let old_volume = Move::User(User::Plant(Relic::Volume { of: "a", adoptable: true }));
 
     vec![
         world("suspend-resume", &running, &suspend_resume).lagging(&[Sandbox, Pod]).chores(),
@@ -66,6 +73,29 @@ pub fn worlds() -> Vec<SmallWorld> {
         .slow(&[Claim])
         .slow_store()
         .faults(2),
+        world("sandbox-expires", &running, &expire_and_extend(Sandbox, "s", Shutdown::Delete))
+            .lagging(&[Sandbox])
+            .chores(),
+        world("claim-expires", &served, &expire_and_extend(Claim, "a", Shutdown::Retain))
+            .lagging(&[Claim])
+            .slow(&[Claim, Sandbox]),
+        world(
+            "retain-and-expire",
+            &after(&with_volume, &[claim("a"), Move::DoChores]),
+            &[
+                set(Sandbox, "a", Setting::Retain(true)),
+                set(Claim, "a", Setting::Deadline(Some(0), Shutdown::Delete)),
+            ],
+        )
+        .lagging(&[Sandbox, Volume])
+        .slow(&[Claim, Volume]),
+        world(
+            "old-volume",
+            &after(&with_volume, &[old_volume, claim("a"), pod("a", Fate::CrashLoop)]),
+            &recovers_under(Plugins::RollBack),
+        )
+        .lagging(&[Claim, Pod])
+        .slow(&[Claim, Volume]),
     ]
 }
 

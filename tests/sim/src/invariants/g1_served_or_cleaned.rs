@@ -33,7 +33,9 @@ impl Invariant for ServedOrCleaned {
 
     fn changed(&mut self, scene: &Scene, change: &Change, by: Option<&Sent>) -> Check {
         let Some(sent) = by else { return Ok(()) };
-        if let ((Some(Sandbox { meta, .. }), _), Verb::Delete(..)) = (change.of(), &sent.call.verb) {
+        if let ((Some(Sandbox { meta, lifecycle, .. }), _), Verb::Delete(..)) = (change.of(), &sent.call.verb)
+            && lifecycle.shutdown_time.is_none()
+        {
             let claim = meta
                 .controller_of(Kind::Claim)
                 .and_then(|it| scene.server.get::<Claim>(&meta.key.sibling(&it.name)));

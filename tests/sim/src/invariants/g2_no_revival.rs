@@ -20,6 +20,8 @@ pub struct NoRevival {
     /// By claim and the name of its Sandbox: whether that was Ready.
     sandboxes: BTreeMap<(Uid, Text), Timeline<bool>>,
     deleted_by_berm: BTreeSet<Text>,
+    /// Sandboxes that were given a second pod, and so have no one timeline.
+    crowded: BTreeSet<Uid>,
     /// The reasons of the kind `...NotFound` that were true at some time in each claim's life.
     absences: BTreeSet<(Uid, &'static str)>,
 }
@@ -83,6 +85,7 @@ impl NoRevival {
                 self.deleted_by_berm.insert(pod.meta.uid.0.clone());
             }
             if let Some(owner) = &pod.meta.controller {
+                self.crowded.extend((owner.name != pod.meta.key.name).then(|| owner.uid.clone()));
                 let state = new.map(|it| PodState {
                     uid: it.meta.uid.0.clone(),
                     healthy: it.is_healthy(),
@@ -129,7 +132,8 @@ impl NoRevival {
                 _ => !(reports_lapse && pod.healthy),
             },
         };
-        let is_in_order = self.pods.entry(new.meta.uid.clone()).or_default().advance_to(fits);
+        let is_in_order = self.crowded.contains(&new.meta.uid)
+            || self.pods.entry(new.meta.uid.clone()).or_default().advance_to(fits);
         ensure!(is_in_order, "{name} says {}, on evidence older than that of its last status", is.headline());
         Ok(())
     }
@@ -140,8 +144,10 @@ impl NoRevival {
             let is_false = is.headline() == absence && !self.absences.contains(&(uid.clone(), absence));
             ensure!(!is_false, "{} says {absence}, which was never so", uid.0);
         }
+        let is_own_doing = new.meta.flaw.is_some()
+            || [reason::CLAIM_EXPIRED, reason::INVALID_METADATA].contains(&is.headline());
         let named = new.status.sandbox.as_ref().or(old.status.sandbox.as_ref());
-        if let Some(name) = named.filter(|_| was.is_ready() != is.is_ready() && new.meta.flaw.is_none()) {
+        if let Some(name) = named.filter(|_| was.is_ready() != is.is_ready() && !is_own_doing) {
             let timeline = self.sandboxes.entry((uid.clone(), name.clone())).or_default();
             let is_in_order = timeline.advance_to(|ready| *ready == is.is_ready());
             ensure!(

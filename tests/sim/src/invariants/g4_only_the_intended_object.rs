@@ -1,6 +1,7 @@
 //! A write changes only the object that it was meant for, and a member's removal spares a claim's Sandbox.
 
 use berm_core::api::Verb;
+use berm_core::keys::label;
 use berm_core::view::Kind;
 
 use super::{Check, Invariant, Scene, ensure};
@@ -22,10 +23,10 @@ impl Invariant for OnlyTheIntendedObject {
                 meant.controller_of(Kind::Pool).is_some() && hit.controller_of(Kind::Pool).is_none();
             ensure!(!was_claimed, "{} was meant for a pool member, and hit a claim's Sandbox", sent.which());
         }
-        let is_strangers = change.place.kind == Kind::Pod
+        let is_strangers = change.place.kind >= Kind::Pod
             && hit.controller.is_none()
-            && !hit.labels.contains_key(berm_core::keys::label::ADOPTABLE);
-        ensure!(!is_strangers, "{} hit a stranger's pod", sent.which());
+            && [label::ADOPTABLE, label::NAME_HASH].iter().all(|key| hit.label(key).is_none());
+        ensure!(!is_strangers, "{} hit a stranger", sent.which());
         Ok(())
     }
 }

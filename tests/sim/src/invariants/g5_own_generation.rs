@@ -30,8 +30,11 @@ fn completion(conditions: &Conditions) -> Option<u64> {
 
 impl Invariant for OwnGeneration {
     fn changed(&mut self, Scene { server, .. }: &Scene, change: &Change, _: Option<&Sent>) -> Check {
+        let owner = change.new.as_ref().and_then(|it| it.meta().controller_of(Kind::Sandbox));
         let resizable = |it: &&Sandbox| it.meta.annotation(annotation::RESIZE).is_some();
-        let sandbox = server.get::<Sandbox>(&change.place.key).filter(resizable);
+        let sandbox = server
+            .get::<Sandbox>(&change.place.key.sibling(owner.map_or(&change.place.key.name, |it| &it.name)))
+            .filter(resizable);
         let Some(sandbox) = sandbox.filter(|_| [Kind::Sandbox, Kind::Pod].contains(&change.place.kind))
         else {
             return Ok(());
@@ -42,10 +45,11 @@ impl Invariant for OwnGeneration {
             self.wishes.remove(&sandbox.meta.uid);
             return Ok(());
         }
-        let pod = server.get::<Pod>(&sandbox.meta.key).filter(|pod| pod.meta.is_controlled_by(&sandbox.meta));
+
         let was_reached =
             self.wishes.get(&sandbox.meta.uid).is_some_and(|(wish, reached)| *wish == size && *reached);
-        let is_reached = was_reached || pod.is_some_and(|pod| pod.size == size && is_settled(pod));
+        let is_reached =
+            was_reached || server.pods_of(&sandbox.meta).any(|pod| pod.size == size && is_settled(pod));
         self.wishes.insert(sandbox.meta.uid.clone(), (size, is_reached));
 
         let (Some(old), Some(new)) = change.of::<Sandbox>() else { return Ok(()) };
@@ -64,14 +68,16 @@ impl Invariant for OwnGeneration {
     fn at_rest(&mut self, Scene { server, .. }: &Scene) -> Check {
         for Sandbox { meta, status, .. } in server.all::<Sandbox>().filter(|it| it.meta.flaw.is_none()) {
             let pod = server
-                .get::<Pod>(&meta.key)
-                .filter(|it| it.meta.is_controlled_by(meta) && it.phase == Phase::Running);
+                .pods_of(meta)
+                .next()
+                .filter(|it| it.phase == Phase::Running && server.pods_of(meta).count() == 1);
             let Some(((size, _), pod)) = self.wishes.get(&meta.uid).zip(pod) else { continue };
             let said = status.conditions.get(type_::RESIZING).map(|it| it.reason.as_str());
             let is_true = match said {
                 _ if status.conditions.is_resize_rolled_back() => {
                     is_settled(pod) && said != Some(reason::COMPLETED)
                 }
+                Some(reason::IN_PROGRESS) => !status.conditions.is_ready(),
                 Some(reason::INFEASIBLE) => pod.size == *size && pod.conditions.is_true(PENDING),
                 Some(reason::ERROR) => changes_qos(&pod.size, size),
                 Some(reason::COMPLETED) | None => pod.size == *size && is_settled(pod),

@@ -1,9 +1,11 @@
-//! No verdict deletes a Sandbox that was handed out or created directly, or starts a timer that would.
+//! Only a deadline that has come deletes what was handed out or created directly, and even that spares
+//! a volume which is to be retained. No verdict reaches a volume that was there before.
 
 use std::collections::BTreeSet;
 
+use berm_core::Time;
 use berm_core::api::Verb;
-use berm_core::view::{Claim, Sandbox, Uid, type_};
+use berm_core::view::{Claim, Kind, Lifecycle, Sandbox, Shutdown, Uid, Volume, reason, type_};
 
 use super::{Check, Invariant, Scene, ensure};
 use crate::leader::Sent;
@@ -15,33 +17,129 @@ pub struct DataStays {
     handed_out: BTreeSet<Uid>,
     /// The pods of Sandboxes that Berm deleted.
     condemned_pods: BTreeSet<Uid>,
+    /// The Sandboxes that a claim named as it expired.
+    forfeit: BTreeSet<Uid>,
+    /// Each volume that Berm created, with the Sandbox that it was for.
+    made: BTreeSet<(Uid, Uid)>,
+    /// Sandboxes whose retention changed once they or their claim had expired, which is too late to count on.
+    wavering: BTreeSet<Uid>,
+}
+
+fn has_passed(lifecycle: &Lifecycle, now: Time) -> bool {
+    lifecycle.shutdown_time.is_some_and(|at| at <= now)
+}
+
+pub(super) fn has_expired(Claim { lifecycle, status, .. }: &Claim, now: Time) -> bool {
+    let finished = status.conditions.holding(type_::FINISHED).zip(lifecycle.ttl_after_finished);
+    has_passed(lifecycle, now) || finished.is_some_and(|(it, ttl)| it.since + ttl <= now)
 }
 
 impl Invariant for DataStays {
     fn changed(&mut self, scene: &Scene, change: &Change, by: Option<&Sent>) -> Check {
-        let Some(sent) = by else { return Ok(()) };
-        if let ((Some(Sandbox { meta, status, .. }), _), Verb::Delete(..)) = (change.of(), &sent.call.verb) {
-            ensure!(meta.controller.is_some(), "Berm deleted {}, which a user created", meta.uid.0);
-            ensure!(
-                !self.handed_out.contains(&meta.uid),
-                "Berm deleted {}, which was handed out",
-                meta.uid.0
-            );
+        let Some(sent) = by else {
+            self.note_retention(scene, change);
+            return Ok(());
+        };
+        if let (None, Some(Volume { meta })) = change.of() {
+            self.made.extend(meta.controller.as_ref().map(|owner| (meta.uid.clone(), owner.uid.clone())));
+        }
+        match (&sent.call.verb, change.of::<Sandbox>(), change.of::<Claim>()) {
+            (Verb::Delete(..), (Some(sandbox), _), _) => self.judge_removal(scene, sandbox),
+            (Verb::Delete(..), _, (Some(claim), _)) => {
+                let may_go = has_expired(claim, scene.now) && claim.lifecycle.policy != Shutdown::Retain;
+                ensure!(may_go, "Berm deleted {}, against its lifecycle", claim.meta.uid.0);
+                let mut bound = scene
+                    .server
+                    .sandboxes_of(&claim.meta)
+                    .filter(|it| Some(&it.meta.key.name) == claim.status.sandbox.as_ref());
+                bound.try_for_each(|sandbox| self.judge_volumes(scene, sandbox, true))
+            }
+            (Verb::Delete(..), ..) if change.place.kind == Kind::Volume => {
+                Err("Berm deleted a volume".into())
+            }
+            (_, (_, Some(Sandbox { meta, lifecycle, status, .. })), _) => {
+                let is_expired = status.conditions.headline() == reason::SANDBOX_EXPIRED
+                    && matches!(sent.call.verb, Verb::SetStatus(..));
+                ensure!(
+                    !is_expired || has_passed(lifecycle, scene.now),
+                    "{} expired before its time",
+                    meta.uid.0
+                );
+                Ok(())
+            }
+            (Verb::SetStatus(..), _, (_, Some(claim))) => self.judge_status(scene, claim),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl DataStays {
+    fn note_retention(&mut self, scene: &Scene, change: &Change) {
+        let (Some(old), Some(new)) = change.of::<Sandbox>() else { return };
+        let is_ending = |claim: &Claim| {
+            new.meta.is_controlled_by(&claim.meta)
+                && claim.status.conditions.headline() == reason::CLAIM_EXPIRED
+        };
+        let is_doomed = self.forfeit.contains(&new.meta.uid)
+            || scene.server.all().any(is_ending)
+            || !self.handed_out.contains(&new.meta.uid) && new.meta.controller.is_some();
+        // An adoption that was sent before the change may also land at any time after it.
+        let mut on_their_way = scene.leaders.iter().flat_map(|it| it.unserved()).chain(scene.strays);
+        let is_racing = scene.leaders.len() > 1 || on_their_way.any(|it| it.call.target.kind == Kind::Volume);
+        if old.blueprint.retains_volumes != new.blueprint.retains_volumes && (is_doomed || is_racing) {
+            self.wavering.insert(new.meta.uid.clone());
+        }
+    }
+
+    fn judge_removal(&mut self, scene: &Scene, sandbox: &Sandbox) -> Check {
+        let Sandbox { meta, lifecycle, status, .. } = sandbox;
+        let is_due = self.forfeit.contains(&meta.uid)
+            || (has_passed(lifecycle, scene.now) && lifecycle.policy != Shutdown::Retain);
+        let is_direct = meta.controller.is_none() && meta.label(berm_core::keys::label::POOL).is_none();
+        ensure!(is_due || !is_direct, "Berm deleted {}, which a user created", meta.uid.0);
+        ensure!(
+            is_due || !self.handed_out.contains(&meta.uid),
+            "Berm deleted {}, which was handed out",
+            meta.uid.0
+        );
+        // A claim that still says Ready of it is behind, and was handed nothing new.
+        if !is_due {
             self.condemned_pods.extend(status.pod_ips.iter().cloned().map(Uid));
         }
+        self.judge_volumes(scene, sandbox, is_due)
+    }
 
-        let (_, Some(Claim { meta, status, .. })) = change.of() else { return Ok(()) };
+    fn judge_volumes(&self, scene: &Scene, Sandbox { meta, blueprint, .. }: &Sandbox, is_due: bool) -> Check {
+        for volume in scene.server.all::<Volume>().filter(|it| it.meta.is_controlled_by(meta)) {
+            let (name, is_fresh) =
+                (&volume.meta.uid.0, self.made.contains(&(volume.meta.uid.clone(), meta.uid.clone())));
+            ensure!(is_due || is_fresh, "a verdict on {} takes {name}, which was there before", meta.uid.0);
+            let is_retained = blueprint.retains_volumes && !self.wavering.contains(&meta.uid);
+            ensure!(!is_retained, "{name} goes with {}, though it was to be retained", meta.uid.0);
+        }
+        Ok(())
+    }
+
+    fn judge_status(&mut self, scene: &Scene, claim: &Claim) -> Check {
+        let Claim { meta, status, lifecycle, .. } = claim;
+        let named =
+            scene.server.sandboxes_of(meta).filter(|it| Some(&it.meta.key.name) == status.sandbox.as_ref());
+        let named = Vec::from_iter(named.map(|sandbox| sandbox.meta.uid.clone()));
+        if status.conditions.headline() == reason::CLAIM_EXPIRED {
+            ensure!(has_expired(claim, scene.now), "{} expired before its time", meta.uid.0);
+            self.forfeit.extend(named.iter().filter(|_| lifecycle.policy == Shutdown::Retain).cloned());
+        }
         if status.conditions.is_ready() {
             let is_void = status.pod_ips.iter().any(|pod| self.condemned_pods.contains(&Uid(pod.clone())));
-            ensure!(!is_void, "{} was handed a Sandbox that Berm had deleted", meta.uid.0);
+            ensure!(
+                !is_void && !named.iter().any(|it| self.forfeit.contains(it)),
+                "{} was handed a Sandbox that Berm had given up",
+                meta.uid.0
+            );
             self.handed_out.insert(meta.uid.clone());
         }
         if self.handed_out.contains(&meta.uid) {
-            let named = scene
-                .server
-                .sandboxes_of(meta)
-                .filter(|it| Some(&it.meta.key.name) == status.sandbox.as_ref());
-            self.handed_out.extend(named.map(|sandbox| sandbox.meta.uid.clone()));
+            self.handed_out.extend(named);
             let starts_ttl =
                 [type_::ROLLED_BACK, type_::FINISHED].iter().all(|type_| status.conditions.is_true(type_));
             ensure!(!starts_ttl, "a roll-back marks {} Finished, after it was handed out", meta.uid.0);

@@ -1,22 +1,29 @@
 //! Where the world rests: each object is served, or says truly why not. `settle` checks the silence.
 
+use berm_core::Time;
 use berm_core::keys::{annotation, label};
 use berm_core::progress::was_ever_ready;
-use berm_core::view::{Claim, Kind, Meta, Phase, Pod, Pool, Sandbox, Template, reason, type_};
+use berm_core::view::{
+    Claim, Kind, Meta, Network, NetworkPolicy, Phase, Pod, Pool, Sandbox, Service, Shutdown, Template,
+    Volume, reason, type_,
+};
 
 use super::g1_served_or_cleaned::wants_session;
+use super::g7_data_stays::has_expired;
 use super::{Check, Invariant, Scene, ensure};
 use crate::leader::MAX_POOL_SIZE;
 use crate::server::Server;
+use crate::settings::{ALLOWED_LABEL, FORBIDDEN_LABEL, volume_place};
 use crate::users::Image;
 
 #[derive(Clone, Debug, Default, Hash)]
 pub struct QuietAtRest;
 
 impl Invariant for QuietAtRest {
-    fn at_rest(&mut self, Scene { server, store, .. }: &Scene) -> Check {
+    fn at_rest(&mut self, Scene { server, store, now, .. }: &Scene) -> Check {
         server.all().try_for_each(|sandbox| judge_sandbox(server, sandbox))?;
-        server.all().try_for_each(|claim| judge_claim(server, claim, store.is_some()))?;
+        server.all().try_for_each(|claim| judge_claim(server, claim, store.is_some(), *now))?;
+        server.all().try_for_each(|template| judge_template(server, template))?;
         server.all().try_for_each(|pool| judge_pool(server, pool))
     }
 }
@@ -36,11 +43,31 @@ pub(super) fn can_fill(server: &Server, pool: &Pool) -> bool {
 fn judge_sandbox(server: &Server, sandbox: &Sandbox) -> Check {
     let (meta, conditions) = (&sandbox.meta, &sandbox.status.conditions);
     let occupant = server.get::<Pod>(&meta.key);
-    let pod = occupant.filter(|pod| pod.meta.is_controlled_by(meta));
+    let pod = server.pods_of(meta).next();
+    let service = server.get::<Service>(&meta.key);
+    let own_service = service.filter(|it| it.meta.is_controlled_by(meta));
+    if sandbox.lifecycle.shutdown_time.is_some() {
+        let is_cleared =
+            pod.is_none() && own_service.is_none() && sandbox.lifecycle.policy == Shutdown::Retain;
+        ensure!(is_cleared, "{} has expired, and something remains", meta.uid.0);
+        return rests_at(meta, conditions.headline(), reason::SANDBOX_EXPIRED);
+    }
+    if server.pods_of(meta).count() > 1 && meta.flaw.is_none() {
+        return rests_at(meta, conditions.headline(), reason::MULTIPLE_PODS);
+    }
+    let volume = server
+        .get::<Volume>(&volume_place(&meta.key.name).key)
+        .filter(|_| !sandbox.blueprint.volumes.is_empty());
+    let lacks_volume = volume.is_some_and(|it| it.meta.label(label::NAME_HASH).is_none());
+    let lacks_service = sandbox.blueprint.service == Some(true) && service.is_some() && own_service.is_none();
     let expected = match pod.map(|pod| pod.phase) {
         _ if meta.flaw.is_some() => reason::INVALID_CONFIGURATION,
+        Some(Phase::Running) if lacks_service => reason::RECONCILER_ERROR,
         None if sandbox.suspended => reason::SANDBOX_SUSPENDED,
         None if conditions.is_given_up() => reason::POD_FAILED,
+        None if lacks_volume && conditions.headline() != reason::INVALID_CONFIGURATION => {
+            reason::RECONCILER_ERROR
+        }
         None if !Image::of(&sandbox.blueprint.pod_spec).is_valid() && occupant.is_none() => {
             reason::INVALID_CONFIGURATION
         }
@@ -57,6 +84,32 @@ fn judge_sandbox(server: &Server, sandbox: &Sandbox) -> Check {
     rests_at(meta, conditions.headline(), expected)?;
     if meta.flaw.is_some() {
         return Ok(());
+    }
+    // The record of an invalid pod keeps every other create from being sent too.
+    if conditions.headline() != reason::INVALID_CONFIGURATION {
+        let is_as_asked =
+            sandbox.blueprint.service.is_none_or(|asked| asked == (own_service.is_some() || lacks_service));
+        ensure!(is_as_asked, "{} rests with the wrong Service", meta.uid.0);
+        ensure!(
+            volume.is_some() || sandbox.blueprint.volumes.is_empty(),
+            "{} rests without its volume",
+            meta.uid.0
+        );
+    }
+    ensure!(
+        sandbox.status.service.is_some() == own_service.is_some(),
+        "{} reports the wrong Service",
+        meta.uid.0
+    );
+    if let Some((Service { routing, .. }, pod)) = own_service.zip(pod) {
+        let selects = routing.selector.len() == 2
+            && routing.selector.iter().all(|(key, value)| pod.meta.labels.get(key) == Some(value));
+        ensure!(selects, "the Service of {} misses its pod", meta.uid.0);
+    }
+    if let Some(volume) = volume.filter(|_| !lacks_volume) {
+        let (is_owned, retains) = (volume.meta.is_controlled_by(meta), sandbox.blueprint.retains_volumes);
+        let may_wait = meta.controller.is_some() && !retains;
+        ensure!(is_owned != retains || may_wait, "{} has the wrong owner", volume.meta.uid.0);
     }
     let is_stopped = sandbox.suspended && occupant.is_none();
     ensure!(!is_stopped || conditions.is_true(type_::SUSPENDED), "{} does not say Suspended", meta.uid.0);
@@ -78,20 +131,38 @@ fn judge_sandbox(server: &Server, sandbox: &Sandbox) -> Check {
     Ok(())
 }
 
-fn judge_claim(server: &Server, claim: &Claim, has_store: bool) -> Check {
+fn judge_claim(server: &Server, claim: &Claim, has_store: bool, now: Time) -> Check {
     let (meta, conditions) = (&claim.meta, &claim.status.conditions);
     let pool = server.get::<Pool>(&meta.key.sibling(&claim.pool));
     let template = pool.and_then(|pool| server.get::<Template>(&meta.key.sibling(&pool.template)));
+    let sandbox = server.sandboxes_of(meta).next();
+    if has_expired(claim, now) {
+        ensure!(
+            sandbox.is_none() && claim.lifecycle.policy == Shutdown::Retain,
+            "{} has expired, and something remains",
+            meta.uid.0
+        );
+        return rests_at(meta, conditions.headline(), reason::CLAIM_EXPIRED);
+    }
+    let asks_for = |key| claim.pod_metadata.labels.contains_key(key);
+    let is_open = !conditions.is_given_up() && sandbox.is_none_or(|it| it.status.conditions.is_ready());
+    if let Some(pod) =
+        sandbox.filter(|_| conditions.is_ready()).and_then(|it| server.pods_of(&it.meta).next())
+    {
+        let has_label = pod.meta.label(ALLOWED_LABEL).is_some();
+        let is_orphaned = template.is_none_or(|it| it.meta.flaw.is_some())
+            || sandbox.is_some_and(|it| it.meta.annotation(annotation::TEMPLATE_REF).is_none());
+        ensure!(
+            has_label == asks_for(ALLOWED_LABEL) || (has_label && is_orphaned),
+            "{} lacks its claim's labels",
+            pod.meta.uid.0
+        );
+    }
     let lacks_store = wants_session(claim) && !has_store && !was_ever_ready(conditions);
-    let expected = match (server.sandboxes_of(meta).next(), pool, template) {
+    let expected = match (sandbox, pool, template) {
         _ if meta.flaw.is_some() => reason::INVALID_CONFIGURATION,
-        (sandbox, ..)
-            if lacks_store
-                && !conditions.is_given_up()
-                && sandbox.is_none_or(|it| it.status.conditions.is_ready()) =>
-        {
-            reason::INVALID_CONFIGURATION
-        }
+        _ if is_open && asks_for(FORBIDDEN_LABEL) => reason::INVALID_METADATA,
+        _ if is_open && lacks_store => reason::INVALID_CONFIGURATION,
         (Some(sandbox), ..) => {
             ensure!(claim.status.pod_ips == sandbox.status.pod_ips, "{} has the wrong address", meta.uid.0);
             sandbox.status.conditions.headline()
@@ -100,10 +171,27 @@ fn judge_claim(server: &Server, claim: &Claim, has_store: bool) -> Check {
         _ if server.get::<Sandbox>(&meta.key).is_some() => reason::RECONCILER_ERROR,
         (_, None, _) => reason::WARM_POOL_NOT_FOUND,
         (_, Some(pool), None) if pool.meta.flaw.is_none() => reason::TEMPLATE_NOT_FOUND,
+        (_, Some(pool), Some(it))
+            if !claim.env.is_empty() && pool.meta.flaw.is_none() && it.meta.flaw.is_none() =>
+        {
+            reason::ENV_REJECTED
+        }
         (_, Some(pool), _) if !can_fill(server, pool) => reason::INVALID_CONFIGURATION,
         _ => return Err(format!("{} rests without a Sandbox", meta.uid.0)),
     };
     rests_at(meta, conditions.headline(), expected)
+}
+
+fn judge_template(server: &Server, Template { meta, network, .. }: &Template) -> Check {
+    let policy = server.all::<NetworkPolicy>().next();
+    let is_right = match policy.filter(|it| it.meta.is_controlled_by(meta)) {
+        _ if meta.flaw.is_some() => true,
+        own if *network == Network::Unmanaged => own.is_none(),
+        Some(own) => own.spec.to_map().contains_key("egress"),
+        None => policy.is_some() && meta.annotation(annotation::TEMPLATE_STATUS).is_some(),
+    };
+    ensure!(is_right, "the template rests with the wrong NetworkPolicy");
+    Ok(())
 }
 
 fn judge_pool(server: &Server, pool: &Pool) -> Check {

@@ -13,10 +13,10 @@ mod g8_quiet_at_rest;
 
 use std::fmt;
 
-use berm_core::Event;
 use berm_core::hook::{Answer, Question};
 use berm_core::session::Record;
 use berm_core::view::Uid;
+use berm_core::{Event, Time};
 
 use crate::leader::{Leader, Sent};
 use crate::server::{Change, Server};
@@ -30,6 +30,7 @@ pub(crate) struct Scene<'a> {
     pub leaders: &'a [Leader],
     pub strays: &'a [Sent],
     pub store: Option<&'a Store>,
+    pub now: Time,
 }
 
 #[expect(unused_variables, reason = "the defaults ignore what an implementation would use")]

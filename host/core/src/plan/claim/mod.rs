@@ -12,6 +12,8 @@ mod status;
 mod stuck;
 mod vetting;
 
+use std::cell::Cell;
+
 use smol_str::format_smolstr;
 
 use super::outlook::Outlook;
@@ -32,6 +34,8 @@ struct Order<'a> {
     record: Option<Progress>,
     pool: Option<&'a Pool>,
     template: Option<&'a Template>,
+    /// Whether this plan has already chosen the session record.
+    is_gated: Cell<bool>,
 }
 
 pub(super) fn plan<'a>(cx: &mut Cx<'a>, claim: &'a Claim) -> Plan {
@@ -39,7 +43,13 @@ pub(super) fn plan<'a>(cx: &mut Cx<'a>, claim: &'a Claim) -> Plan {
     let pool = cx.cache.get::<Pool>(&key.sibling(&claim.pool)).map(AsRef::as_ref);
     let template =
         pool.and_then(|pool| cx.cache.get::<Template>(&key.sibling(&pool.template))).map(AsRef::as_ref);
-    let order = Order { claim, record: Progress::read(&claim.status.conditions), pool, template };
+    let order = Order {
+        claim,
+        record: Progress::read(&claim.status.conditions),
+        pool,
+        template,
+        is_gated: Cell::new(false),
+    };
 
     cleanup::delete_discarded(cx, &order)?;
     match expiry::grounds(cx, &order) {

@@ -57,6 +57,7 @@ pub(super) fn gate<'a>(
     }
     let record =
         serving.map_or_else(|| without_address(order, State::Creating), |(it, pod)| ready(order, it, pod));
+    order.is_gated.set(true);
     let Some((cause, _, is_judged)) = write(cx, order, Some(record))? else { return Ok(None) };
 
     let open = order.record.clone().filter(|record| record.operation == Operation::Publish);
@@ -78,7 +79,7 @@ pub(super) fn gate<'a>(
 
 /// Brings the record in line with the claim's stored status.
 pub(super) fn keep_in_step(cx: &mut Cx, order: &Order) -> Plan {
-    if !cx.config.sessions || !is_wanted(cx, order) {
+    if !cx.config.sessions || !is_wanted(cx, order) || order.is_gated.get() {
         return Ok(());
     }
     let (claim, cache) = (order.claim, cx.cache);
@@ -93,8 +94,6 @@ pub(super) fn keep_in_step(cx: &mut Cx, order: &Order) -> Plan {
         }
         _ if order.stored().is_ready() => return Ok(()),
         _ if order.is_handed_out() => Some(without_address(order, State::NotReady)),
-        // That is for the gate to write, even before the status names the Sandbox.
-        _ if cache.sandboxes_of(&claim.meta).any(|it| cache.serving_pod(it).is_some()) => return Ok(()),
         _ => Some(without_address(order, State::Creating)),
     };
     let Some((cause, attempt, false)) = write(cx, order, record)? else { return Ok(()) };

@@ -22,6 +22,9 @@ fn is_recorded(site: &Site) -> bool {
 
 pub(super) fn plan(cx: &mut Cx, site: &Site) -> Plan {
     let (sandbox, operation) = (site.sandbox, site.operation(Operation::Expire));
+    if site.pod().is_none() && !is_recorded(site) {
+        cx.confirm([site.pod_ref()])?;
+    }
     // A pod that comes to light later is deleted without a word.
     let pod = site.pod().filter(|pod| !is_recorded(site) || site.discards(pod));
     let since = site.record.as_ref().filter(|_| is_recorded(site)).map_or(cx.now, |record| record.since);

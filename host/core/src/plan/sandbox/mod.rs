@@ -45,10 +45,10 @@ pub(super) fn plan<'a>(cx: &mut Cx<'a>, sandbox: &'a Sandbox) -> Plan {
     if site.role.is_member() && is_condemned(sandbox) {
         return delete_member(cx, &site);
     }
+    cx.keep_an_eye_on(site.pod_ref())?;
     if expiry::is_due(cx, &site) {
         return expiry::plan(cx, &site);
     }
-    cx.keep_an_eye_on(site.pod_ref())?;
     if let Some(flaw) = &sandbox.meta.flaw {
         let mut outlook = site.outlook(cx);
         outlook.not_ready(reason::INVALID_CONFIGURATION, format_smolstr!("The spec cannot be read: {flaw}"));
