@@ -5,20 +5,32 @@ cache := $(abspath $(BERM_CACHE))
 # Set this to a directory of your own, with the programs in its bin/, to skip their install.
 export BERM_TOOLS ?= $(cache)/tools
 
+# The Python that has the packages of tests/sdk/requirements.txt.
+export BERM_PYTHON := $(cache)/python/bin/python
+
 # The toolchain is passed on by path and never put on PATH: host builds use your own cargo.
 toolchain := $(cache)/wasm-toolchain
 
 pins.tools := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 valkey-server=9.1.0
 pins.wasm-toolchain := rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
 pins.shellcheck := shellcheck=0.11.0
+pins.python := python=3.13.16
 
-.PHONY: help tools demo plugins test soak mutants lint FORCE
+.PHONY: help tools sdk demo plugins test soak mutants lint FORCE
 .DEFAULT_GOAL := help
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s  %s\n", $$1, $$2 }' Makefile
 
 tools: $(filter $(cache)/tools,$(BERM_TOOLS)) ## Install etcd, Kubernetes, kubectl and Valkey into the cache
+
+sdk: $(cache)/python ## Install Python, the published SDK and its linters into the cache
+	@set -e; exec 9>'$<.lock'; \
+	if command -v flock >/dev/null; then flock 9; fi; \
+	if cmp -s tests/sdk/requirements.txt '$</.requirements'; then exit; fi; \
+	echo 'Installing tests/sdk/requirements.txt into $<'; \
+	'$(BERM_PYTHON)' -I -m pip install --quiet --no-deps --root-user-action=ignore -r tests/sdk/requirements.txt; \
+	cp tests/sdk/requirements.txt '$</.requirements'
 
 # --examples turns on the features that the tests use, so both share one build of wasmtime.
 demo: tools ## Watch Berm serve a claim and change its policies, on a local control plane
@@ -29,7 +41,7 @@ demo: tools ## Watch Berm serve a claim and change its policies, on a local cont
 plugins: $(toolchain) ## Rebuild the committed plugins with the pinned toolchain
 	$(MAKE) -C plugins dist TOOLCHAIN=$(toolchain)
 
-test: lint tools $(toolchain) ## Run every check and test, then the demo
+test: lint tools sdk $(toolchain) ## Run every check and test, then the demo
 	$(MAKE) -C plugins test TOOLCHAIN=$(toolchain)
 	cargo test --workspace --locked
 	$(MAKE) demo
@@ -40,11 +52,12 @@ soak: ## Run a million random histories through the simulator
 mutants: ## Plant known bugs in turn, and expect the simulator to catch each
 	tests/mutants/run
 
-lint: $(cache)/shellcheck ## Check formatting, lints, shell scripts and the core's dependencies
+lint: $(cache)/shellcheck sdk ## Check formatting, lints, Python, shell scripts and the core's dependencies
 	cargo fmt --all --check
 	for patch in tests/mutants/*.patch; do git apply --check "$$patch" || exit; done
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	git grep --untracked -zlE '^#!.*[/ ](ba)?sh( |$$)' -- ':!*.md' ':!*.rs' | xargs -0 $</bin/shellcheck
+	cd tests/sdk && for check in 'ruff format --check' 'ruff check' mypy; do '$(BERM_PYTHON)' -I -m $$check || exit; done
 	@tree=$$(cargo tree --locked --package berm-core --edges normal,build --prefix none) || exit; \
 	if echo "$$tree" | grep -E '^(kube|k8s-openapi|tokio|wasmtime)[ -]'; then \
 	  echo 'berm-core must not depend on the crates above.' >&2; exit 1; \
@@ -52,7 +65,7 @@ lint: $(cache)/shellcheck ## Check formatting, lints, shell scripts and the core
 
 # The pins are recorded last, so an interrupted install is redone just as a changed pin is.
 # The lock, where flock exists, makes a second checkout wait for the first one's install.
-$(cache)/tools $(cache)/wasm-toolchain $(cache)/shellcheck: $(cache)/%: FORCE
+$(cache)/tools $(cache)/wasm-toolchain $(cache)/shellcheck $(cache)/python: $(cache)/%: FORCE
 	@mkdir -p '$(cache)'
 	@set -e; exec 9>'$@.lock'; \
 	if command -v flock >/dev/null; then flock 9; fi; \

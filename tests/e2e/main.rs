@@ -4,10 +4,14 @@
 
 mod claims;
 mod commands;
+mod examples;
 mod faults;
+mod kubectl;
+mod migration;
 mod policies;
 mod pools;
 mod sandboxes;
+mod sdk;
 mod sessions;
 mod support;
 mod templates;

@@ -19,6 +19,9 @@ pub const TEMPLATE: Kind = Kind::new(EXTENSIONS, "SandboxTemplate", "sandboxtemp
 pub const POOL: Kind = Kind::new(EXTENSIONS, "SandboxWarmPool", "sandboxwarmpools");
 pub const CLAIM: Kind = Kind::new(EXTENSIONS, "SandboxClaim", "sandboxclaims");
 pub const POD: Kind = Kind::new("v1", "Pod", "pods");
+pub const SERVICE: Kind = Kind::new("v1", "Service", "services");
+pub const VOLUME: Kind = Kind::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
+pub const NETWORK_POLICY: Kind = Kind::new("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies");
 pub const CONFIG_MAP: Kind = Kind::new("v1", "ConfigMap", "configmaps");
 pub const EVENT: Kind = Kind::new("v1", "Event", "events");
 pub const QUOTA: Kind = Kind::new("v1", "ResourceQuota", "resourcequotas");
@@ -28,12 +31,15 @@ pub const LEASE: Kind = Kind::new("coordination.k8s.io/v1", "Lease", "leases");
 pub const ROLE: Kind = Kind::new(RBAC, "Role", "roles");
 pub const ROLE_BINDING: Kind = Kind::new(RBAC, "RoleBinding", "rolebindings");
 
-const KNOWN: [Kind; 13] = [
+const KNOWN: &[Kind] = &[
     SANDBOX,
     TEMPLATE,
     POOL,
     CLAIM,
     POD,
+    SERVICE,
+    VOLUME,
+    NETWORK_POLICY,
     CONFIG_MAP,
     EVENT,
     QUOTA,
@@ -50,7 +56,7 @@ impl Kind {
     }
 
     pub(crate) fn of(object: &Value) -> Result<Self> {
-        let known = KNOWN.into_iter().find(|kind| object["kind"] == kind.name);
+        let known = KNOWN.iter().copied().find(|kind| object["kind"] == kind.name);
         known.with_context(|| {
             format!("the harness does not know the kind {}; add it to {}", object["kind"], file!())
         })
