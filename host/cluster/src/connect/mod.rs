@@ -1,6 +1,7 @@
 //! Finds the cluster and builds a client for it.
 
 mod kubeconfig;
+mod self_signed;
 #[cfg(test)]
 mod tests;
 
@@ -56,7 +57,8 @@ impl Connection {
             server = format!("{server} (through the proxy {})", without_password(proxy));
         }
         // kube's errors repeat their causes, so the chain would say everything twice.
-        let client = Client::try_from(config)
+        let client = self_signed::client(&config)
+            .and_then(|special| special.map_or_else(|| Ok(Client::try_from(config)?), Ok))
             .map_err(|error| anyhow!("cannot set up a client for {server}: {error}"))?;
         Ok(Connection { client, server })
     }

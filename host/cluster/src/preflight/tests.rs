@@ -74,7 +74,7 @@ async fn an_account_that_cannot_watch_is_told_all_that_it_needs() -> Result<()> 
     let namespace = test_cluster::shared().await?.namespace().await?;
     let problem = check(&account(&namespace, &["get", "list"]).await?, &reach(namespace.name(), false)).await;
     let Err(Problem::TooFewRights { refusals, needed }) = problem else { panic!("{problem:?}") };
-    assert_eq!(refusals.len(), 3, "{refusals:?}");
+    assert_eq!(refusals.len(), 5, "{refusals:?}");
     assert!(refusals.iter().all(|refusal| refusal.contains("cannot watch")), "{refusals:?}");
     let status = format!("patch on sandboxes.agents.x-k8s.io/status in namespace {}", namespace.name());
     assert!(needed.contains(&status), "{needed:?}");
