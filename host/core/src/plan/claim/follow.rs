@@ -146,15 +146,17 @@ fn mirror<'a>(cx: &Cx, order: &Order, sandbox: &'a Sandbox) -> Next<'a> {
 
 fn provisioning<'a>(cx: &mut Cx<'a>, order: &Order<'a>, sandbox: &'a Sandbox) -> Plan<Next<'a>> {
     let theirs = &sandbox.status.conditions;
-    if sandbox.suspended && sandbox.meta.flaw.is_none() && theirs.headline() != reason::SANDBOX_EXPIRED {
-        let cause = Cause::new("", "The Sandbox is suspended");
-        return Ok(stuck::blocked(cx, order, Some(sandbox), reason::SANDBOX_SUSPENDED, &cause));
-    }
+    let blocked = |headline, message: &str| {
+        stuck::blocked(cx, order, Some(sandbox), headline, &Cause::new("", message))
+    };
     match theirs.get(type_::READY).map(|ready| (ready.reason.as_str(), &ready.message)) {
-        Some((reason::INVALID_CONFIGURATION, message)) => return Ok(invalid(cx, order, sandbox, message)),
         Some((headline @ (reason::SANDBOX_EXPIRED | reason::MULTIPLE_PODS), message)) => {
-            return Ok(stuck::blocked(cx, order, Some(sandbox), headline, &Cause::new("", message.clone())));
+            return Ok(blocked(headline, message));
         }
+        _ if sandbox.suspended && sandbox.meta.flaw.is_none() => {
+            return Ok(blocked(reason::SANDBOX_SUSPENDED, "The Sandbox is suspended"));
+        }
+        Some((reason::INVALID_CONFIGURATION, message)) => return Ok(invalid(cx, order, sandbox, message)),
         _ => {}
     }
 
