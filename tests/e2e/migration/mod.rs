@@ -108,3 +108,16 @@ fn selects(service: &Value, pod: &Value) -> bool {
     let selector = service["spec"]["selector"].as_object().filter(|selector| !selector.is_empty());
     selector.is_some_and(|selector| selector.iter().all(|(key, value)| pod.label(key) == value.as_str()))
 }
+
+#[test]
+#[should_panic = "lost its pod"]
+fn a_selector_that_runs_ahead_of_the_pods_label_is_noticed() {
+    let at = |version: &str, object: Value| Change {
+        seen: Seen::Modified,
+        object: object.with(json!({"metadata": {"resourceVersion": version}})),
+        at: std::time::Instant::now(),
+    };
+    let service = object(SERVICE, "s").with(json!({"spec": {"selector": {SANDBOX_UID: "u"}}}));
+    let pods = vec![at("1", pod("s")), at("3", pod("s").with_label(SANDBOX_UID, "u"))];
+    assert_services_kept_their_pods(vec![at("2", service)], pods);
+}
