@@ -3,20 +3,18 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Context, Result};
 use berm_cluster::leader::Election;
-use berm_cluster::policies::{self, Progress};
 use berm_cluster::preflight::{self, Reach};
 use berm_cluster::{Connection, ControlLoop, Metrics, SessionStore};
-use berm_policy::{Compiler, Host, Limits};
 use prometheus_client::registry::Registry;
 use tokio::sync::watch;
-use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::args::RunArgs;
-use crate::endpoints;
+use crate::policies::{self, Policies};
+use crate::{endpoints, settings};
 
 /// Long enough for ordinary plugins. One that is slow to compile must not hold up every sandbox.
 const LOAD_PATIENCE: Duration = Duration::from_secs(3);
@@ -76,6 +74,8 @@ async fn start(
         "Starting"
     );
 
+    let tuning = settings::tuning(&connection.client, args, reach).await?;
+
     let mut registry = Registry::default();
     let metrics = Metrics::register(&mut registry);
     let (scrape, probes) = (endpoints::metrics(registry), endpoints::health_probes(ready.subscribe()));
@@ -83,13 +83,18 @@ async fn start(
     endpoints::serve("health probes", probes, &args.health_probe_bind_address, "--health-probe-bind-address")
         .await?;
 
-    let compiler = Compiler::child_of_current_exe()?;
-    let host = Host::start(Limits::default(), compiler).await.context("cannot start the plugin host")?;
-    let policies = Policies::load(connection, &reach.policy_namespace, &host).await?;
+    let host = policies::start_host().await?;
+    let mut policies = Policies::follow(connection, &reach.policy_namespace, &host).await?;
+    match timeout(LOAD_PATIENCE, policies.loaded()).await {
+        Ok(loaded) => loaded?,
+        Err(_) => tracing::info!("Going on while some policies are still loading"),
+    }
     let control_loop = ControlLoop {
         client: connection.client.clone(),
         namespace: reach.namespace.clone(),
-        config: args.tuning.config(fastrand::u64(..)),
+        config: tuning.config(fastrand::u64(..)),
+        rate_limit: tuning.rate_limit(),
+        muted: tuning.muted(),
         host,
         sessions,
         metrics,
@@ -98,7 +103,7 @@ async fn start(
     Ok((control_loop, policies))
 }
 
-fn session_store(args: &RunArgs) -> Result<Option<SessionStore>> {
+pub fn session_store(args: &RunArgs) -> Result<Option<SessionStore>> {
     let Some(url) = args.session_store.as_deref().filter(|url| !url.is_empty()) else { return Ok(None) };
     // A Secret made from a file often ends in a newline.
     let password = std::env::var("BERM_SESSION_STORE_PASSWORD").unwrap_or_default();
@@ -110,49 +115,16 @@ fn session_store(args: &RunArgs) -> Result<Option<SessionStore>> {
 async fn lead(control_loop: ControlLoop, mut policies: Policies, stop: &CancellationToken) -> Result<()> {
     let stop = stop.child_token();
     let _stop_on_drop = stop.clone().drop_guard();
-    policies.leading.send_replace(true);
+    policies.lead();
     let mut working = pin!(control_loop.run(stop.clone()));
     tokio::select! {
         outcome = &mut working => return outcome,
         error = policies.failed() => return Err(error),
         () = stop.cancelled() => {}
     }
-    policies.task.shutdown().await;
+    policies.stop().await;
     timeout(STOP_PATIENCE, working).await.unwrap_or_else(|_| {
         tracing::warn!("stopping with requests still unanswered after {STOP_PATIENCE:?}");
         Ok(())
     })
-}
-
-/// The task that follows the policy ConfigMaps. It ends when this is dropped.
-struct Policies {
-    task: JoinSet<Result<()>>,
-    leading: watch::Sender<bool>,
-}
-
-impl Policies {
-    /// Returns once the host's answers may be acted on.
-    async fn load(connection: &Connection, namespace: &str, host: &Host) -> Result<Policies> {
-        let (leading, is_leading) = watch::channel(false);
-        let (report, mut progress) = watch::channel(Progress::default());
-        let follow =
-            policies::run(connection.client.clone(), namespace.into(), host.clone(), is_leading, report);
-        let mut policies = Policies { task: JoinSet::from_iter([follow]), leading };
-
-        if progress.wait_for(|reached| *reached >= Progress::Loading).await.is_err() {
-            return Err(policies.failed().await);
-        }
-        if timeout(LOAD_PATIENCE, progress.wait_for(|reached| *reached == Progress::Loaded)).await.is_err() {
-            tracing::info!("Going on while some policies are still loading");
-        }
-        Ok(policies)
-    }
-
-    async fn failed(&mut self) -> Error {
-        match self.task.join_next().await {
-            Some(Ok(Err(error))) => error,
-            Some(Err(panic)) => Error::new(panic).context("stopped following the policies"),
-            Some(Ok(Ok(()))) | None => anyhow!("stopped following the policies"),
-        }
-    }
 }

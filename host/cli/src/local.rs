@@ -1,5 +1,6 @@
 //! `berm local`: a control plane, a simulated node and the controller, which all end together.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
@@ -13,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::args::{LocalArgs, RunArgs};
 use crate::controller;
+use crate::logging::Logging;
 use crate::values::BindAddress;
 
 const POLICY_NAMESPACE: &str = "berm-system";
@@ -44,6 +46,8 @@ async fn serve(plane: &ControlPlane, args: LocalArgs, stop: &CancellationToken) 
 
     let valkey = if args.sessions { Some(Valkey::start(ValkeyOptions::default()).await?) } else { None };
     let args = RunArgs {
+        dry_run: false,
+        kubeconfig: None,
         namespace: None,
         policy_namespace: Some(POLICY_NAMESPACE.into()),
         leader_elect: false,
@@ -51,7 +55,12 @@ async fn serve(plane: &ControlPlane, args: LocalArgs, stop: &CancellationToken) 
         metrics_bind_address: args.metrics_bind_address,
         health_probe_bind_address: BindAddress::Off,
         session_store: valkey.as_ref().map(Valkey::url),
+        config_namespace: None,
+        config_dir: None,
+        version: false,
         tuning: args.tuning,
+        logging: Logging::default(),
+        given: BTreeSet::new(),
     };
     let connection = Connection::from_kubeconfig(&plane.kubeconfig_for(USER)?).await?;
     let node = node::run(plane.client_for(node::USER).await?);

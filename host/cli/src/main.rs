@@ -2,9 +2,12 @@
 
 mod args;
 mod controller;
+mod dry_run;
 mod endpoints;
 mod local;
 mod logging;
+mod policies;
+mod settings;
 mod signals;
 mod values;
 
@@ -13,16 +16,17 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use berm_cluster::Connection;
-use clap::Parser;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::args::{Command, RunArgs};
+use crate::logging::Logging;
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
-        Command::Run(args) => until_signalled(|stop| run(args, stop)),
-        Command::Local(args) => until_signalled(|stop| local::run(args, stop)),
+    let outcome = match Command::read(std::env::args_os()).unwrap_or_else(|error| error.exit()) {
+        Command::Run(args) if args.version => print(concat!("berm ", env!("CARGO_PKG_VERSION"), "\n")),
+        Command::Run(args) => until_signalled(args.logging.clone(), |stop| run(*args, stop)),
+        Command::Local(args) => until_signalled(Logging::default(), |stop| local::run(*args, stop)),
         Command::Crds => print_crds(),
         Command::CompilePlugin => berm_policy::compile_child(),
     };
@@ -37,9 +41,10 @@ fn main() -> ExitCode {
 
 /// Runs a long-lived command, which must end once its token is cancelled.
 fn until_signalled<F: Future<Output = Result<()>>>(
+    logging: Logging,
     command: impl FnOnce(CancellationToken) -> F,
 ) -> Result<()> {
-    logging::start();
+    logging.start();
     let runtime = tokio::runtime::Runtime::new().context("cannot start the async runtime")?;
     let outcome = runtime.block_on(async { command(signals::stop_token()?).await });
     // A plain drop would wait for blocking work, such as a name lookup that hangs.
@@ -48,7 +53,16 @@ fn until_signalled<F: Future<Output = Result<()>>>(
 }
 
 async fn run(args: RunArgs, stop: CancellationToken) -> Result<()> {
-    controller::run(Connection::from_environment().await?, args, watch::Sender::new(false), stop).await
+    args.ignored().for_each(|(flag, why)| tracing::info!("Ignoring --{flag}: {why}"));
+    let connection = match args.kubeconfig.as_ref().filter(|path| !path.is_empty()) {
+        Some(path) => Connection::from_kubeconfig(path.as_ref()).await.context("--kubeconfig is unusable")?,
+        None => Connection::from_environment().await?,
+    };
+    if args.dry_run {
+        dry_run::run(connection, args, stop).await
+    } else {
+        controller::run(connection, args, watch::Sender::new(false), stop).await
+    }
 }
 
 fn print_crds() -> Result<()> {

@@ -40,6 +40,35 @@ pub fn positive_duration(text: &str) -> Result<Duration, &'static str> {
     Some(duration(text)?).filter(|duration| !duration.is_zero()).ok_or("it must be longer than zero")
 }
 
+pub fn number(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("expected a number")
+}
+
+pub fn rate_or_zero(text: &str) -> Result<f64, &'static str> {
+    Some(number(text)?).filter(|rate| *rate >= 0.0).ok_or("it must not be negative")
+}
+
+pub fn domain(text: &str) -> Result<String, &'static str> {
+    let name = text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase();
+    let is_valid =
+        name.len() <= 253 && name.split('.').all(|part| !part.is_empty() && namespace(part).is_ok());
+    is_valid.then_some(name).ok_or("expected a DNS domain, such as example.com")
+}
+
+/// One or more, with commas or white space between them.
+#[derive(Clone, Debug)]
+pub struct Domains(pub Vec<String>);
+
+impl FromStr for Domains {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Domains, Self::Err> {
+        let names =
+            text.split(',').flat_map(str::split_whitespace).map(domain).collect::<Result<Vec<_>, _>>()?;
+        if names.is_empty() { Err("expected at least one domain") } else { Ok(Domains(names)) }
+    }
+}
+
 pub fn rate(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|rate: &f64| rate.is_finite() && *rate > 0.0).ok_or("expected a number above 0")
 }

@@ -7,12 +7,13 @@ mod crds;
 pub mod leader;
 pub mod policies;
 pub mod preflight;
+pub mod rehearsal;
 mod sessions;
 #[cfg(test)]
 mod test_cluster;
 mod wire;
 
 pub use connect::Connection;
-pub use control_loop::{ControlLoop, Metrics};
+pub use control_loop::{ControlLoop, Metrics, RateLimit};
 pub use crds::crds;
 pub use sessions::SessionStore;

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use berm_core::Step;
 use berm_core::api::{Call, Grounds, Outcome, Refusal, Sighting, Verb};
+use berm_core::view::{Object, Ref};
 use kube::core::Status;
 
 use crate::wire::{self, plain};
@@ -20,6 +22,12 @@ pub(super) async fn call(client: kube::Client, call: Arc<Call>) -> (Arc<Call>, O
         },
     };
     (call, outcome)
+}
+
+/// What is in a place now, whatever its labels.
+pub(crate) async fn read(client: &kube::Client, place: &Ref) -> Result<Option<Object>> {
+    let call = Call::new(Step::Confirm, place.clone(), place.clone(), Verb::Read);
+    Ok(sight(client, &call).await?.and_then(|seen| seen.object))
 }
 
 pub(super) async fn send(client: &kube::Client, request: http::Request<Vec<u8>>) -> Result<String> {

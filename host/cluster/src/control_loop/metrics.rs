@@ -42,7 +42,7 @@ impl Metrics {
             claims: counters("agent_sandbox_claim_creation", "Sandboxes given to claims"),
             requests: counters(
                 "berm_api_requests",
-                "Requests about sandbox objects and pods, by how they ended",
+                "Requests about sandbox objects and their parts, by how they ended",
             ),
             verdicts: counters("berm_policy_verdicts", "Verdicts that policies gave"),
             policy_failures: counters("berm_policy_failures", "Calls to a policy that failed"),

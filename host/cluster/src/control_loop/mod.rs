@@ -5,6 +5,7 @@ mod metrics;
 #[cfg(test)]
 mod model_test;
 mod notices;
+mod throttle;
 mod watch;
 
 use std::sync::Arc;
@@ -13,14 +14,19 @@ use anyhow::{Context, Result};
 use berm_core::api::{Call, Outcome};
 use berm_core::hook::{Answer, Ruling};
 use berm_core::report::Report;
+use berm_core::view::Kind;
 use berm_core::{Config, Controller, Event, Request, Ticket, Time, session};
 use berm_policy::Host;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use execute::read;
 pub use metrics::Metrics;
 use notices::Notices;
+pub use throttle::RateLimit;
+use throttle::Throttle;
+pub(crate) use watch::list;
 
 use crate::SessionStore;
 
@@ -33,6 +39,9 @@ pub struct ControlLoop {
     /// `None` is every namespace.
     pub namespace: Option<String>,
     pub config: Config,
+    pub rate_limit: Option<RateLimit>,
+    /// The kinds that get no Events.
+    pub muted: Vec<Kind>,
     pub host: Host,
     pub sessions: Option<SessionStore>,
     pub metrics: Metrics,
@@ -50,8 +59,9 @@ impl ControlLoop {
         let follow =
             |kind| watch::follow(self.client.clone(), kind, self.namespace.clone(), to_inbox.clone());
         let mut watches: JoinSet<()> = core.kinds().map(follow).collect();
-        let (mut calls, mut stores) = (JoinSet::new(), JoinSet::new());
-        let notices = Notices::start(self.client.clone());
+        let (mut calls, mut stores) = (JoinSet::<Option<_>>::new(), JoinSet::new());
+        let throttle = Throttle::new(self.rate_limit, stop.clone());
+        let notices = Notices::start(self.client.clone(), throttle.clone(), self.muted.clone());
         let mut scopes = self.host.snapshot_scopes();
         scopes.mark_changed();
 
@@ -66,14 +76,14 @@ impl ControlLoop {
                     events.push(Event::PoliciesChanged { snapshot_scopes: scopes.borrow_and_update().clone() });
                 }
                 Some(ended) = watches.join_next() => return ended.context("a watch has stopped"),
-                Some(reply) = calls.join_next() => events.push(self.replied(reply?)),
+                Some(reply) = calls.join_next() => events.extend(reply?.map(|reply| self.replied(reply))),
                 Some(reply) = stores.join_next() => events.push(self.stored(reply?)),
                 Some(answer) = answers.recv() => events.push(self.answered(answer)),
                 Some(event) = inbox.recv() => events.push(event),
                 () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => events.push(Event::Tick),
             }
             while let Some(reply) = calls.try_join_next() {
-                events.push(self.replied(reply?));
+                events.extend(reply?.map(|reply| self.replied(reply)));
             }
             while let Some(reply) = stores.try_join_next() {
                 events.push(self.stored(reply?));
@@ -83,7 +93,13 @@ impl ControlLoop {
 
             for request in core.handle_all(events.drain(..), now()) {
                 match request {
-                    Request::Call(call) => drop(calls.spawn(execute::call(self.client.clone(), call))),
+                    Request::Call(call) => {
+                        let (client, throttle) = (self.client.clone(), throttle.clone());
+                        calls.spawn(async move {
+                            throttle.turn().await?;
+                            Some(execute::call(client, call).await)
+                        });
+                    }
                     Request::Ask(ticket, question) => {
                         let answers = to_answers.clone();
                         self.host.ask(*question, move |answer| drop(answers.send((ticket, answer))));
@@ -143,6 +159,6 @@ impl ControlLoop {
     }
 }
 
-fn now() -> Time {
+pub(crate) fn now() -> Time {
     crate::wire::time(jiff::Timestamp::now())
 }

@@ -1,10 +1,12 @@
 //! Writes Kubernetes Events. One that cannot be written is logged, and changes nothing (G1).
 
 use berm_core::report::Notice;
+use berm_core::view::Kind;
 use futures::StreamExt;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
+use super::throttle::Throttle;
 use super::{execute, now};
 use crate::wire::{self, plain};
 
@@ -14,14 +16,16 @@ const AT_ONCE: usize = 4;
 pub(super) struct Notices {
     queue: mpsc::Sender<Notice>,
     writer: JoinSet<()>,
+    muted: Vec<Kind>,
 }
 
 impl Notices {
-    pub fn start(client: kube::Client) -> Notices {
+    pub fn start(client: kube::Client, throttle: Throttle, muted: Vec<Kind>) -> Notices {
         let (queue, mut queued) = mpsc::channel(BACKLOG);
         let notices = futures::stream::poll_fn(move |cx| queued.poll_recv(cx));
-        let writer = notices.for_each_concurrent(AT_ONCE, move |notice| write(client.clone(), notice));
-        Notices { queue, writer: JoinSet::from_iter([writer]) }
+        let writer = notices
+            .for_each_concurrent(AT_ONCE, move |notice| write(client.clone(), throttle.clone(), notice));
+        Notices { queue, writer: JoinSet::from_iter([writer]), muted }
     }
 
     pub fn send(&self, notice: Notice) {
@@ -31,7 +35,7 @@ impl Notices {
         } else {
             tracing::debug!(%reason, "{object}: {message}");
         }
-        if self.queue.try_send(notice).is_err() {
+        if !self.muted.contains(&object.kind) && self.queue.try_send(notice).is_err() {
             tracing::debug!("Dropped an Event, since {BACKLOG} others wait to be written");
         }
     }
@@ -42,7 +46,8 @@ impl Notices {
     }
 }
 
-async fn write(client: kube::Client, notice: Notice) {
+async fn write(client: kube::Client, throttle: Throttle, notice: Notice) {
+    let Some(()) = throttle.turn().await else { return };
     if let Err(error) = async { execute::send(&client, wire::event(&notice, now())?).await }.await {
         tracing::warn!(error = %plain(&format!("{error:#}")), "Cannot write an Event on {}", notice.regarding);
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use berm_core::Event;
 use berm_core::keys::label;
-use berm_core::view::{Kind, Version};
+use berm_core::view::{Kind, Object, Version};
 use futures::{AsyncBufReadExt, StreamExt};
 use kube::api::{ListParams, WatchParams};
 use tokio::sync::mpsc;
@@ -30,8 +30,7 @@ const SHORTEST_WATCH: Duration = Duration::from_millis(100);
 struct Watch {
     client: kube::Client,
     kind: Kind,
-    requests: kube::core::Request,
-    selector: Option<String>,
+    namespace: Option<String>,
     inbox: mpsc::Sender<Event>,
     /// Where to resume. `None` calls for a list.
     position: Option<Version>,
@@ -44,10 +43,8 @@ pub(super) async fn follow(
     namespace: Option<String>,
     inbox: mpsc::Sender<Event>,
 ) {
-    let requests = wire::collection(kind, namespace.as_deref());
-    let selector = kind.is_part().then(|| label::NAME_HASH.to_owned());
     let mut watch =
-        Watch { client, kind, requests, selector, inbox, position: None, backoff: Backoff::up_to(MAX_PAUSE) };
+        Watch { client, kind, namespace, inbox, position: None, backoff: Backoff::up_to(MAX_PAUSE) };
     loop {
         let outcome = match watch.position {
             Some(position) => watch.resume(position).await,
@@ -63,6 +60,29 @@ pub(super) async fn follow(
     }
 }
 
+/// All that Berm watches of a kind, and as of when.
+pub(crate) async fn list(
+    client: &kube::Client,
+    kind: Kind,
+    namespace: Option<&str>,
+) -> Result<(Version, Vec<Object>)> {
+    let requests = wire::collection(kind, namespace);
+    let mut params = ListParams { label_selector: selector(kind), ..ListParams::default().limit(PAGE_SIZE) };
+    let mut objects = Vec::new();
+    loop {
+        let page = wire::page(kind, &send(client, requests.list(&params)?).await?)?;
+        objects.extend(page.objects);
+        params.continue_token = page.next;
+        if params.continue_token.is_none() {
+            return Ok((page.as_of, objects));
+        }
+    }
+}
+
+fn selector(kind: Kind) -> Option<String> {
+    kind.is_part().then(|| label::NAME_HASH.to_owned())
+}
+
 fn is_out_of_range(status: &kube::core::Status) -> bool {
     let mut causes = status.details.iter().flat_map(|details| &details.causes);
     status.code == 410 || causes.any(|cause| cause.reason == "ResourceVersionTooLarge")
@@ -70,27 +90,18 @@ fn is_out_of_range(status: &kube::core::Status) -> bool {
 
 impl Watch {
     async fn list(&mut self) -> Result<()> {
-        let mut params =
-            ListParams { label_selector: self.selector.clone(), ..ListParams::default().limit(PAGE_SIZE) };
-        let mut objects = Vec::new();
-        let as_of = loop {
-            let page = wire::page(self.kind, &send(&self.client, self.requests.list(&params)?).await?)?;
-            objects.extend(page.objects);
-            params.continue_token = page.next;
-            if params.continue_token.is_none() {
-                break page.as_of;
-            }
-        };
+        let (as_of, objects) = list(&self.client, self.kind, self.namespace.as_deref()).await?;
         self.pass_on(as_of, Event::Listed { kind: self.kind, as_of, objects }).await
     }
 
     async fn resume(&mut self, from: Version) -> Result<()> {
         let began = Instant::now();
         let params = WatchParams {
-            label_selector: self.selector.clone(),
+            label_selector: selector(self.kind),
             ..WatchParams::default().timeout(WATCH_SECONDS)
         };
-        let (client, request) = (self.client.clone(), self.requests.watch(&params, &from.0.to_string())?);
+        let requests = wire::collection(self.kind, self.namespace.as_deref());
+        let (client, request) = (self.client.clone(), requests.watch(&params, &from.0.to_string())?);
         let body = timeout(SILENCE, client.request_stream(request)).await.context("no answer")??;
         let mut lines = pin!(body.lines());
         while let Some(line) = timeout(SILENCE, lines.next()).await.context("the connection is silent")? {

@@ -14,6 +14,8 @@ pub struct Reach {
     pub lease_namespace: Option<String>,
     /// Whether it serves templates, pools and claims.
     pub extensions: bool,
+    /// Whether it only rehearses.
+    pub read_only: bool,
 }
 
 pub(super) struct Right<'a> {
@@ -72,6 +74,10 @@ impl Reach {
                 "leases",
                 Some(namespace),
             ));
+        }
+        if self.read_only {
+            rights.retain(|right| right.verbs.contains(&"watch"));
+            rights.iter_mut().for_each(|right| right.verbs = &["get", "list", "watch"]);
         }
         rights
     }

@@ -8,7 +8,13 @@ use crate::test_cluster;
 
 fn reach(namespace: &str, extensions: bool) -> Reach {
     let name = || namespace.to_owned();
-    Reach { namespace: Some(name()), policy_namespace: name(), lease_namespace: Some(name()), extensions }
+    Reach {
+        namespace: Some(name()),
+        policy_namespace: name(),
+        lease_namespace: Some(name()),
+        extensions,
+        read_only: false,
+    }
 }
 
 async fn admin(user: &str) -> Result<Connection> {
