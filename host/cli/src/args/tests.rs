@@ -129,7 +129,7 @@ fn a_setting_changes_its_own_flag_and_no_other() {
 
 #[test]
 fn the_docs_name_every_flag() {
-    let docs = include_str!("../../../docs/commands.md");
+    let docs = include_str!("../../../../docs/commands.md");
     for flag in Command::definition().get_subcommands().flat_map(clap::Command::get_arguments) {
         let name = flag.get_long().unwrap();
         assert!(docs.contains(&format!("`--{name}`")), "docs/commands.md lacks --{name}");
