@@ -139,17 +139,14 @@ mod tests {
         certificate: &CertificateDer<'static>,
         key: &KeyPair,
     ) -> Result<String> {
-        let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
-        let key = rustls::crypto::ring::sign::any_supported_type(&key)?;
-        let identity = SingleCertAndKey::from(CertifiedKey::new(vec![certificate.clone()], key));
-        let tls = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-        let tls = tls
-            .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
-            .with_cert_resolver(Arc::new(identity));
         let listener = TcpListener::bind((HOST, 0))?;
         let mut config = Config::new(format!("https://{}", listener.local_addr()?).parse()?);
         config.root_cert = Some(roots.iter().map(|root| root.to_vec()).collect());
+        let provider = config.rustls_client_config()?.crypto_provider().clone();
+        let key = provider.key_provider.load_private_key(PrivateKeyDer::Pkcs8(key.serialize_der().into()))?;
+        let identity = SingleCertAndKey::from(CertifiedKey::new(vec![certificate.clone()], key));
+        let tls = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        let tls = tls.with_no_client_auth().with_cert_resolver(Arc::new(identity));
         std::thread::spawn(move || -> Result<()> {
             let mut stream = StreamOwned::new(ServerConnection::new(tls.into())?, listener.accept()?.0);
             BufReader::new(&mut stream).lines().map_while(Result::ok).find(String::is_empty);
