@@ -52,6 +52,7 @@ fn apply_edit(edit: Edit, object: &mut Object) {
     merge(&mut meta.labels, edit.labels);
     merge(&mut meta.annotations, edit.annotations);
     let kept = meta.controller.take().filter(|owner| Some(&owner.uid) != edit.disown.as_ref());
+    meta.has_dated_owner &= edit.owner.is_none() && kept.is_some();
     meta.controller = edit.owner.or(kept);
     if let Object::Sandbox(sandbox) = object {
         let template = &mut Arc::make_mut(sandbox).blueprint.pod_metadata;

@@ -21,7 +21,7 @@ steps! {
     SandboxReady, SandboxWaiting, SandboxFinished, SandboxInvalid, SandboxUnreadable, PodNameTaken,
     DeferLoss, Suspend, Suspended, Resume, RetryPod, RollBackPod, HoldRollBack, LiftRollBack,
     FollowClaimVerdict, RetryMember, DeleteFailedMember,
-    SeveralPods, ForgetPodName,
+    SeveralPods, ForgetPodName, RenewOwner,
     // Volumes, Services and NetworkPolicies
     CreateVolume, AdoptVolume, ReleaseVolume, CreateService, AdoptService, RepairService, DeleteService,
     PartNameTaken, CreateNetworkPolicy, RepairNetworkPolicy, DeleteNetworkPolicy, TemplateAnnotation,

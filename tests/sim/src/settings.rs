@@ -154,7 +154,7 @@ impl Relic {
                 let meta = meta(place(Kind::Pod, LEGACY_POD), &[(label::NAME_HASH, &name_hash(of))]);
                 let size = Size::of_spec(&Image::One.blueprint().pod_spec);
                 Pod {
-                    meta: Meta { controller: Some(owner.owner()), ..meta },
+                    meta: Meta { controller: Some(owner.owner()), has_dated_owner: true, ..meta },
                     size,
                     tcp_ports: vec![80],
                     ..Pod::default()

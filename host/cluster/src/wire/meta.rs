@@ -27,6 +27,8 @@ pub(super) struct Metadata {
 
 #[derive(Deserialize)]
 struct OwnerReference {
+    #[serde(rename = "apiVersion")]
+    api_version: Text,
     kind: Text,
     name: Text,
     uid: Text,
@@ -52,6 +54,9 @@ impl From<Metadata> for Meta {
             terminating: metadata.deletion_timestamp.is_some(),
             labels: metadata.labels,
             annotations: metadata.annotations,
+            has_dated_owner: controller
+                .as_ref()
+                .is_some_and(|it| it.api_version.ends_with("agents.x-k8s.io/v1alpha1")),
             controller: controller.map(|it| Owner {
                 kind: super::plain(&it.kind),
                 name: super::plain(&it.name),

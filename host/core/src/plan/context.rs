@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::{Desk, Plan, Waiting};
-use crate::api::{Call, Refusal, Verb};
+use crate::api::{Call, Edit, Refusal, Verb};
 use crate::cache::{Cache, is_watched};
 use crate::digest::fingerprint;
 use crate::hook::Hook;
@@ -166,6 +166,16 @@ impl<'a> Cx<'a> {
             self.desk.read(Step::Confirm, &actor, target, self.now);
         }
         Err(Waiting)
+    }
+
+    /// Without this, what an older controller made would outlive its owner.
+    pub fn renew_owner(&mut self, object: &Object) -> Plan {
+        let meta = object.meta();
+        if !meta.has_dated_owner || meta.terminating {
+            return Ok(());
+        }
+        let edit = Edit { owner: meta.controller.clone(), ..Edit::default() };
+        self.send(Write::new(Step::RenewOwner, object.to_ref(), Verb::Edit(meta.stamp(), edit)))
     }
 
     /// An object outside the watch is read afresh for each plan, and now and then.

@@ -30,7 +30,7 @@ pub(super) fn plan(cx: &mut Cx, template: &Template) -> Plan<Option<Cause>> {
         Some(it) if it.meta.terminating => return Ok(None),
         Some(it) if it.meta.is_controlled_by(meta) => {
             if as_stored(&it.spec) == as_stored(&spec) {
-                return Ok(None);
+                return cx.renew_owner(&View::wrap(it.clone())).map(|()| None);
             }
             // The policy may follow from a newer template than the cache's.
             cx.confirm_after(template.to_ref(), &it.meta.stamp())?;

@@ -115,6 +115,8 @@ pub struct Meta {
     pub labels: Labels,
     pub annotations: Labels,
     pub controller: Option<Owner>,
+    /// That reference names `v1alpha1`, which the garbage collector can no longer look up.
+    pub has_dated_owner: bool,
     /// Why the spec could not be read. Such an object is present, but its spec means nothing.
     pub flaw: Option<Text>,
 }

@@ -22,7 +22,8 @@ fn is_recorded(site: &Site) -> bool {
 
 pub(super) fn plan(cx: &mut Cx, site: &Site) -> Plan {
     let (sandbox, operation) = (site.sandbox, site.operation(Operation::Expire));
-    if site.pod().is_none() && !is_recorded(site) {
+    let is_known_gone = is_recorded(site) && site.record.as_ref().is_none_or(|it| it.discarded_pod.is_none());
+    if site.pod().is_none() && !is_known_gone {
         cx.confirm([site.pod_ref()])?;
     }
     // A pod that comes to light later is deleted without a word.

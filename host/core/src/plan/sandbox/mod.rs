@@ -47,7 +47,8 @@ pub(super) fn plan<'a>(cx: &mut Cx<'a>, sandbox: &'a Sandbox) -> Plan {
     }
     cx.keep_an_eye_on(site.pod_ref())?;
     if expiry::is_due(cx, &site) {
-        return expiry::plan(cx, &site);
+        expiry::plan(cx, &site)?;
+        return parts::renew_owners(cx, &site);
     }
     if let Some(flaw) = &sandbox.meta.flaw {
         let mut outlook = site.outlook(cx);
@@ -71,7 +72,8 @@ pub(super) fn plan<'a>(cx: &mut Cx<'a>, sandbox: &'a Sandbox) -> Plan {
     };
     status::publish(cx, &site, next)?;
     labels::keep_in_step(cx, &site)?;
-    resize::plan(cx, &site)
+    resize::plan(cx, &site)?;
+    parts::renew_owners(cx, &site)
 }
 
 /// Only a person can tell which to keep.

@@ -2,7 +2,8 @@
 
 use smol_str::format_smolstr;
 
-use super::Site;
+use super::role::Role;
+use super::{Site, service, volumes};
 use crate::api::{Draft, DraftSpec, Edit, Grounds, Refusal, Verb};
 use crate::digest::{Digest, name_hash};
 use crate::keys::label;
@@ -76,6 +77,17 @@ pub(super) fn held_back(cx: &mut Cx, place: Ref, refusal: Option<Refusal>) -> Pl
     // Validation comes before the check for a namesake, so the refusal does not show that there is none.
     cx.confirm([place])?;
     Ok((reason::INVALID_CONFIGURATION, cause))
+}
+
+pub(super) fn renew_owners(cx: &mut Cx, site: &Site) -> Plan {
+    let (cache, sandbox) = (cx.cache, site.sandbox);
+    let volumes = sandbox.blueprint.volumes.iter().map(|entry| volumes::place(sandbox, entry));
+    let places = [site.pod_ref(), service::place(sandbox)].into_iter().chain(volumes);
+    let parts = places
+        .filter_map(|place| cache.object(&place))
+        .filter(|it| it.meta().is_controlled_by(&sandbox.meta));
+    let itself = Some(cx.actor).filter(|_| !matches!(site.role, Role::Direct));
+    parts.chain(itself).try_for_each(|object| cx.renew_owner(object))
 }
 
 fn hash_label(sandbox: &Sandbox) -> (Text, Text) {

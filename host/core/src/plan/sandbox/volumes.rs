@@ -103,7 +103,7 @@ fn retained(sandbox: &Sandbox) -> impl Iterator<Item = Ref> {
         .map(|entry| place(sandbox, entry))
 }
 
-fn place(Sandbox { meta, .. }: &Sandbox, entry: &VolumeTemplate) -> Ref {
+pub(super) fn place(Sandbox { meta, .. }: &Sandbox, entry: &VolumeTemplate) -> Ref {
     Ref::new(Kind::Volume, meta.key.sibling(&format_smolstr!("{}-{}", entry.name, meta.key.name)))
 }
 
