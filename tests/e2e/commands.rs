@@ -25,18 +25,22 @@ async fn failure_with(kubeconfig: &Path) -> Result<String> {
     failure_of(cluster.berm(&cluster.namespace().await?).kubeconfig(kubeconfig)).await
 }
 
-/// The rows that `kubectl get` prints, without the last column, which is the age.
-async fn table(test: &Test, resource: &str) -> Result<Vec<String>> {
+async fn kubectl_get(test: &Test, arguments: &[&str]) -> Result<String> {
     let (plane, cache) = (test.cluster.plane(), ScratchDir::new("berm-kubectl-")?);
     let mut kubectl = Command::new(plane.kubectl());
     kubectl.env("KUBECONFIG", plane.kubeconfig()).env("KUBECACHEDIR", cache.path());
-    let output = kubectl.args(["get", resource, "--namespace", test.name()]).output().await?;
+    let output = kubectl.args(["get", "--namespace", test.name()]).args(arguments).output().await?;
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// The rows that `kubectl get` prints, without the last column, which is the age.
+async fn table(test: &Test, resource: &str) -> Result<Vec<String>> {
     let row = |line: &str| {
         let cells: Vec<_> = line.split_whitespace().collect();
         cells[..cells.len().saturating_sub(1)].join(" ")
     };
-    Ok(String::from_utf8(output.stdout)?.lines().map(row).collect())
+    Ok(kubectl_get(test, &[resource]).await?.lines().map(row).collect())
 }
 
 #[tokio::test]
@@ -53,6 +57,15 @@ async fn the_crds_give_kubectl_the_short_names_and_columns_of_the_api() -> Resul
     test.apply(pool("empty", "t", 2)).await?;
     full(&test, "empty", 2).await?;
     assert_eq!(table(&test, "swp").await?, ["NAME READY DESIRED", "empty 2 2"]);
+
+    for (resource, cells) in [
+        ("sandbox/c", ["MODE", "Running", "local"]),
+        ("sandboxclaim/c", ["POOL", "empty", "MESSAGE"]),
+        ("swp/empty", ["TEMPLATE", " t ", "STATUS"]),
+        ("sandboxtemplate/t", ["IMAGE", "example.invalid/sandbox:1", "Managed"]),
+    ] {
+        assert_mentions(&kubectl_get(&test, &[resource, "--output=wide"]).await?, &cells);
+    }
     Ok(())
 }
 

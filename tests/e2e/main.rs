@@ -2,10 +2,13 @@
 //!
 //! The tests share one control plane. Each has a namespace and a Berm of its own.
 
+mod api;
 mod claims;
 mod commands;
+mod dry_run;
 mod examples;
 mod faults;
+mod flags;
 mod kubectl;
 mod migration;
 mod policies;

@@ -22,8 +22,18 @@ pub const BAD_IMAGE: &str = "example.invalid/missing:1";
 pub const OTHER_IMAGE: &str = "example.invalid/sandbox:2";
 
 /// Reasons of Ready at which the Python SDK stops waiting.
-const FAIL_FAST: [&str; 5] =
-    ["TemplateNotFound", "WarmPoolNotFound", "InvalidConfiguration", "PodFailed", "PodSucceeded"];
+const FAIL_FAST: [&str; 10] = [
+    "TemplateNotFound",
+    "WarmPoolNotFound",
+    "InvalidMetadata",
+    "EnvVarsInjectionRejected",
+    "VolumeClaimTemplatesError",
+    "ClaimExpired",
+    "SandboxExpired",
+    "InvalidConfiguration",
+    "PodFailed",
+    "PodSucceeded",
+];
 
 /// Starts the name of every object that a [`witness`] makes.
 pub const WITNESS: &str = "witness-";

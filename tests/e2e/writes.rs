@@ -5,6 +5,7 @@ use berm_harness::Write;
 use berm_harness::prelude::*;
 
 use crate::BERM;
+use crate::api::*;
 use crate::policies::{self, GIVE_UP};
 use crate::support::*;
 
@@ -80,8 +81,46 @@ pub async fn populate(test: &Test) -> Result<()> {
     }
     test.wait_gone(POD, "undone").await?;
     full(test, "p", 2).await?;
+    populate_with_parts_and_deadlines(test).await?;
     // Events and coalesced status trail what they report.
     witness(test).await
+}
+
+async fn populate_with_parts_and_deadlines(test: &Test) -> Result<()> {
+    let containers = json!([{"name": "main", "image": OTHER_IMAGE, "ports": [{"containerPort": 80}]}]);
+    let furnished =
+        |it: Value| it.with_pod_spec(json!({"containers": containers})).with_service().with_volume("data");
+    let rules = json!({"networkPolicy": {"ingress": [], "egress": [{"ports": [{"port": 443}]}]}});
+    pool_of(test, furnished(template("rich")).with_spec(rules).with(retention("Retain")), 1).await?;
+    test.create(bare_volume("data-clash")).await?;
+    test.create(object(NETWORK_POLICY, "clash-network-policy").with_spec(json!({"podSelector": {}}))).await?;
+    test.apply(template("clash")).await?;
+
+    let labelled = |key: &str| json!({"additionalPodMetadata": {"labels": {key: "a"}}});
+    let later = claim_deadline(FUTURE, "Delete");
+    for (kind, manifest, reason) in [
+        (
+            CLAIM,
+            claim("rich", "rich").with_spec(labelled("sandbox.users.io/team")).with(later),
+            "DependenciesReady",
+        ),
+        (CLAIM, claim("mislabelled", "rich").with_spec(labelled("team")), "InvalidMetadata"),
+        (CLAIM, claim("greedy", "rich").with_volume("more"), "VolumeClaimTemplatesError"),
+        (CLAIM, claim("over", "empty"), "DependenciesReady"),
+        (SANDBOX, furnished(sandbox("clash")), "ReconcilerError"),
+        (SANDBOX, furnished(sandbox("expired")), "DependenciesReady"),
+        (SANDBOX, sandbox("failed").with_pod_annotation(BEHAVIOR, "failed"), "PodFailed"),
+    ] {
+        let applied = test.apply(manifest).await?;
+        test.wait(kind, applied.name(), says(reason)).await?;
+    }
+    test.patch(SANDBOX, "expired", deadline(PAST, "Retain")).await?;
+    test.patch(CLAIM, "over", claim_deadline(PAST, "Retain")).await?;
+    for (kind, name) in [(POD, "expired"), (SERVICE, "expired"), (POD, "over")] {
+        test.wait_gone(kind, name).await?;
+    }
+    test.wait_event(TEMPLATE, "clash", is_warning).await?;
+    full(test, "rich", 1).await.map(drop)
 }
 
 #[tokio::test]

@@ -4,6 +4,7 @@ use berm_harness::Effect;
 use berm_harness::prelude::*;
 
 use super::rig::Rig;
+use crate::api::*;
 use crate::support::*;
 
 #[tokio::test]
@@ -60,5 +61,53 @@ async fn a_stranger_that_wins_the_race_for_the_pods_name_is_left_alone() -> Resu
     rig.delete(SANDBOX, "s").await?;
     witness(&rig).await?;
     assert_eq!(rig.get(POD, "s").await?, stranger);
+    rig.judge().await
+}
+
+#[tokio::test]
+async fn strangers_with_a_sandboxs_names_are_not_adopted_mounted_or_deleted() -> Result<()> {
+    let rig = Rig::start().await?;
+    rig.create(pod("a")).await?;
+    let strangers = [
+        ("a", POD, "pod", rig.wait(POD, "a", Value::is_ready).await?),
+        ("b", SERVICE, "Service", rig.create(bare_service("b")).await?),
+        ("c", VOLUME, "PersistentVolumeClaim", rig.create(bare_volume("data-c")).await?),
+    ];
+    for (name, _, noun, stranger) in &strangers {
+        rig.apply(sandbox(name).with_service().with_volume("data")).await?;
+        let clash = rig.wait(SANDBOX, name, says("ReconcilerError")).await?;
+        assert_mentions(clash.message("Ready"), &[noun, &format!("{} is taken", stranger.name())]);
+        rig.patch(SANDBOX, name, deadline(PAST, "Retain")).await?;
+        rig.wait(SANDBOX, name, says("SandboxExpired")).await?;
+        rig.patch(SANDBOX, name, deadline(PAST, "Delete")).await?;
+        rig.wait_gone(SANDBOX, name).await?;
+    }
+    witness(&rig).await?;
+    for (_, kind, _, stranger) in &strangers {
+        assert_eq!(&rig.get(*kind, stranger.name()).await?, stranger);
+    }
+    assert!(rig.pods.versions("c").await?.is_empty(), "a pod mounted the stranger");
+    rig.judge().await
+}
+
+#[tokio::test]
+async fn a_late_delete_spares_what_was_extended_meanwhile() -> Result<()> {
+    let rig = Rig::start().await?;
+    rig.cold_pool(|template| template.with_volume("data")).await?;
+    for (kind, manifest, ending) in [
+        (SANDBOX, sandbox("s").with_volume("data"), deadline as fn(&str, &str) -> Value),
+        (CLAIM, claim("c", "p"), claim_deadline),
+    ] {
+        let served = serve(&rig, kind, manifest).await?;
+        let name = served.name();
+        let volume = rig.get(VOLUME, &format!("data-{name}")).await?;
+        let delete = rig.proxy.once(&format!("delete {} {name}", kind.plural), Effect::HoldRequest);
+        rig.patch(kind, name, ending(PAST, "Delete")).await?;
+        delete.fired().await?;
+        rig.patch(kind, name, ending(FUTURE, "Delete")).await?;
+        assert_eq!(delete.lift().await?, [409]);
+        rig.wait(kind, name, says("DependenciesReady")).await?;
+        survivor(&rig, VOLUME, &volume).await?;
+    }
     rig.judge().await
 }

@@ -10,6 +10,7 @@ mod g4_only_the_intended_object;
 mod g5_resize;
 mod g6_one_claim_one_sandbox;
 mod g7_data_stays;
+mod g8_deadlines;
 mod g8_leadership;
 mod g8_quiet_at_rest;
 mod g8_takeover;

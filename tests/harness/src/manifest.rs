@@ -15,6 +15,7 @@ use std::io::Read;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::read::GzEncoder;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::kind::{CLAIM, CONFIG_MAP, Kind, POD, POOL, SANDBOX, TEMPLATE};
@@ -44,6 +45,17 @@ pub fn claim(name: &str, pool: &str) -> Value {
     object(CLAIM, name).with(json!({"spec": {"warmPoolRef": {"name": pool}}}))
 }
 
+/// An entry of `volumeClaimTemplates`.
+pub fn volume(name: &str, size: &str) -> Value {
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}});
+    json!({"metadata": {"name": name}, "spec": spec})
+}
+
+/// A `shutdownTime` that is this many seconds away.
+pub fn in_seconds(seconds: i64) -> String {
+    format!("{:.0}", Timestamp::now() + SignedDuration::from_secs(seconds))
+}
+
 /// A policy ConfigMap for `hook`. The text is not parsed, so it may be broken on purpose.
 pub fn policy(name: &str, hook: &str, policy_yaml: &str) -> Value {
     object(CONFIG_MAP, name)
@@ -68,6 +80,40 @@ fn pod_spec() -> Value {
 pub trait Manifest: Sized {
     /// Merges `overlay` in: maps key by key, anything else by replacing it.
     fn with(self, overlay: Value) -> Self;
+
+    fn with_spec(self, fields: Value) -> Self {
+        self.with(json!({"spec": fields}))
+    }
+
+    /// Merges `fields` into the pod spec of a Sandbox or template.
+    fn with_pod_spec(self, fields: Value) -> Self {
+        self.with_spec(json!({"podTemplate": {"spec": fields}}))
+    }
+
+    fn with_pod_label(self, key: &str, value: &str) -> Self {
+        self.with_spec(json!({"podTemplate": {"metadata": {"labels": {key: value}}}}))
+    }
+
+    /// Gives a Sandbox, template or claim one volume.
+    fn with_volume(self, name: &str) -> Self {
+        self.with_spec(json!({"volumeClaimTemplates": [volume(name, "1Gi")]}))
+    }
+
+    fn with_service(self) -> Self {
+        self.with_spec(json!({"service": true}))
+    }
+
+    /// Makes `owner`, as the API server returned it, the object's controller.
+    fn with_controller(self, owner: &Value) -> Self {
+        let reference = json!({
+            "apiVersion": owner["apiVersion"],
+            "kind": owner["kind"],
+            "name": owner["metadata"]["name"],
+            "uid": owner["metadata"]["uid"],
+            "controller": true,
+        });
+        self.with(json!({"metadata": {"ownerReferences": [reference]}}))
+    }
 
     fn with_label(self, key: &str, value: &str) -> Self {
         self.with(json!({"metadata": {"labels": {key: value}}}))
