@@ -31,6 +31,7 @@ pub(super) fn adjust(
     census: &Census,
     memory: &mut PoolMemory,
 ) {
+    withdraw_surplus_creates(cx, census, memory.target.size);
     let pattern = template.map(Pattern::of);
     let is_hopeless = |it: &&Sandbox| {
         let is_stale = || pattern.as_ref().is_some_and(|pattern| pattern.is_stale(it));
@@ -54,7 +55,7 @@ pub(super) fn adjust(
     if adopt_orphans(cx, pool, pattern.as_ref()).is_err() || memory.awaits_answer {
         return;
     }
-    shrink(cx, pool, census, kept, memory);
+    shrink(cx, pool, kept, memory);
     if let Some(template) = template {
         grow(cx, pool, template, census, memory);
     }
@@ -77,13 +78,17 @@ fn adopt_orphans(cx: &mut Cx, pool: &Pool, pattern: Option<&Pattern>) -> Plan {
     })
 }
 
-fn shrink(cx: &mut Cx, pool: &Pool, census: &Census, mut members: Vec<&Sandbox>, memory: &PoolMemory) {
-    let target = memory.target.size;
+/// This waits for no policy: they would be sent meanwhile.
+fn withdraw_surplus_creates(cx: &mut Cx, census: &Census, target: u32) {
     for create in census.unsent.iter().take(census.occupied().saturating_sub(target) as usize) {
         cx.reach(Step::Withdraw);
         cx.desk.ledger.withdraw(create);
         cx.desk.agenda.release(create);
     }
+}
+
+fn shrink(cx: &mut Cx, pool: &Pool, mut members: Vec<&Sandbox>, memory: &PoolMemory) {
+    let target = memory.target.size;
     let surplus = members.len().saturating_sub(target as usize);
     if surplus == 0 {
         return;
