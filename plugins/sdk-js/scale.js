@@ -1,0 +1,53 @@
+// The `scale` hook: how many warm sandboxes should a pool keep, and how fast should it make them?
+
+/** @import { Duration, Policy, ScaleInput, Shape } from "./types.js" */
+
+import { guest, millis, verdict } from "./abi.js";
+
+export { noOpinion } from "./abi.js";
+
+/**
+ * Makes the plugin. Export the result as `scale`.
+ * @template {Shape} Settings
+ * @param {Policy<Settings, ScaleInput, "scale">} definition
+ */
+export function policy(definition) {
+  return guest("scale", definition);
+}
+
+/**
+ * Keeps `target` members.
+ * @param {number} target
+ * @param {string} reason
+ * @param {object} [options]
+ * @param {number} [options.maxCreate] The most members to create on this answer.
+ * @param {Duration} [options.askAgain] When to be asked again, even if no count changes.
+ */
+export function scaleTo(target, reason, { maxCreate, askAgain } = {}) {
+  const decision = {
+    target: count("target", target),
+    maxCreate: maxCreate === undefined ? undefined : count("maxCreate", maxCreate),
+    askAgain: askAgain === undefined ? undefined : millis(askAgain),
+  };
+  return verdict("scale", decision, reason);
+}
+
+/**
+ * The claims, warm and cold, of the last `window`, which is rounded up to whole seconds.
+ * @param {ScaleInput} pool
+ * @param {Duration} window
+ */
+export function claimsWithin({ claims }, window) {
+  const start = Math.max(0, claims.length - Math.ceil(window / 1000));
+  return claims.slice(start).reduce((sum, { warm, cold }) => sum + warm + cold, 0);
+}
+
+/**
+ * The bindings would turn NaN into 0, which empties the pool, and -1 into four billion.
+ * @param {string} name
+ * @param {number} value
+ */
+function count(name, value) {
+  if (Number.isInteger(value) && value >= 0 && value < 2 ** 32) return value;
+  throw new RangeError(`${name} must be a whole number from 0 to ${2 ** 32 - 1}, not ${value}`);
+}
