@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::hook::Hook;
+use crate::progress::Operation;
 use crate::{Text, Time};
 
 const SHORTEST_DELAY: Duration = Duration::from_secs(1);
@@ -12,7 +13,7 @@ const DESTRUCTIVE_BURST: u32 = 10;
 const NOTICE_INTERVAL: Duration = Duration::from_secs(60);
 
 /// How long after the pod's own transition a policy may still hold back a loss of readiness.
-pub(crate) const LONGEST_FALSE_READINESS: Duration = Duration::from_secs(60);
+const LONGEST_FALSE_READINESS: Duration = Duration::from_secs(60);
 
 pub(crate) fn delay(asked: Duration) -> Duration {
     asked.max(SHORTEST_DELAY)
@@ -20,6 +21,27 @@ pub(crate) fn delay(asked: Duration) -> Duration {
 
 pub(crate) fn retry_delay(asked: Duration) -> Duration {
     asked.clamp(SHORTEST_DELAY, LONGEST_RETRY)
+}
+
+/// A session record is no reason to take a sandbox from its user.
+pub(crate) fn forbids_roll_back(operation: &str, handed_out: bool) -> bool {
+    handed_out && operation == Operation::Publish.name()
+}
+
+/// When a loss of readiness can be held back no longer. `lapsed` is by the pod's own account.
+pub(crate) fn loss_deadline(lapsed: Option<Time>, noticed: Time) -> Time {
+    // A node's clock may be ahead.
+    lapsed.map_or(noticed, |lapsed| lapsed.min(noticed)) + LONGEST_FALSE_READINESS
+}
+
+/// A claim could take a pool member that only seems ready.
+pub(crate) fn forbids_deferral(past_deadline: bool, pool_member: bool) -> bool {
+    past_deadline || pool_member
+}
+
+/// What takes the place of a target that is too high.
+pub(crate) fn lowered_target(asked: u32, limit: u32) -> Option<u32> {
+    (asked > limit).then_some(limit)
 }
 
 /// How much each policy has lately been allowed to do.

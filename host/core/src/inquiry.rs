@@ -51,7 +51,8 @@ impl Inquiry {
     }
 }
 
-fn lifetime(action: Action) -> Option<Duration> {
+/// How long a verdict holds, if it says.
+pub(crate) fn lifetime(action: Action) -> Option<Duration> {
     match action {
         Action::Rollback(rollback::Action::Wait(delay))
         | Action::Snapshot(snapshot::Action::Defer(delay)) => Some(delay),

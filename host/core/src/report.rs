@@ -103,6 +103,9 @@ pub enum Guard {
 }
 
 impl Guard {
+    pub const ALL: [Guard; 4] =
+        [Guard::DestructiveRate, Guard::LossOfReadiness, Guard::PoolSize, Guard::HandedOut];
+
     pub fn name(self) -> &'static str {
         match self {
             Guard::DestructiveRate => "destructive-rate",

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Action, Hook, Question, Subject};
+use super::{Action, Hook, Question, Subject, snapshot};
 use crate::Text;
 
 /// The policies in force at one moment.
@@ -58,6 +58,17 @@ pub enum Ruling {
     Verdict { policy: Text, action: Action, reason: Text },
     NoOpinion,
     Failed { policy: Text, failure: Failure },
+}
+
+impl Ruling {
+    /// The policy that keeps a snapshot from counting, by its verdict or by failing.
+    pub(crate) fn deferring_policy(&self) -> Option<&Text> {
+        match self {
+            Ruling::Verdict { policy, action: Action::Snapshot(snapshot::Action::Defer(_)), .. }
+            | Ruling::Failed { policy, .. } => Some(policy),
+            Ruling::Verdict { .. } | Ruling::NoOpinion => None,
+        }
+    }
 }
 
 impl From<Ruling> for Answer {

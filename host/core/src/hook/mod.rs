@@ -4,6 +4,7 @@
 //! plugin holds up only the objects that wait for it. `wit/policy.wit` describes every field.
 
 mod chain;
+mod review;
 pub mod rollback;
 pub mod scale;
 mod scope;
@@ -12,6 +13,7 @@ pub mod snapshot;
 use std::fmt;
 
 pub use chain::{Answer, Failure, OnFailure, Opinion, Policies, Policy, Ruling, consult};
+pub use review::{Bound, review};
 pub use scope::{Operator, Requirement, Scope};
 
 use crate::{Labels, Text, Time};

@@ -4,6 +4,11 @@ use std::time::Duration;
 
 use crate::{Labels, Text};
 
+// What `settled` and `proposed` may be.
+pub const READY: &str = "ready";
+pub const NOT_READY: &str = "not-ready";
+pub const RESIZED: &str = "resized";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Input {
     pub settled: Text,

@@ -80,7 +80,7 @@ pub(super) fn decide(
     let by = Grounds { policy: policy.clone(), reason };
     let decision = match action {
         Action::Wait(_) => return Ok(Decision::Wait),
-        Action::RollBack if record.operation == Operation::Publish && case.handed_out => {
+        Action::RollBack if guard::forbids_roll_back(&record.operation.name(), case.handed_out) => {
             cx.veto(Hook::Rollback, &policy, Guard::HandedOut);
             return Ok(Decision::Wait);
         }

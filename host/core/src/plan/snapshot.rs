@@ -4,16 +4,12 @@ use smol_str::format_smolstr;
 
 use super::cause::{Cause, NOT_READY, RESIZING, SNAPSHOT_REJECTED, STARTING};
 use super::{Cx, Plan};
-use crate::guard::LONGEST_FALSE_READINESS;
-use crate::hook::snapshot::{self, Action};
+use crate::hook::snapshot::{self, Action, NOT_READY as NOT_READY_STATE, READY as READY_STATE, RESIZED};
 use crate::hook::{self, Failure, Hook, Ruling, Subject};
 use crate::progress::Operation;
 use crate::report::Guard;
 use crate::view::{Conditions, Pod, Truth, type_};
-use crate::{Step, Text, Time};
-
-const READY_STATE: &str = "ready";
-const NOT_READY_STATE: &str = "not-ready";
+use crate::{Step, Time, guard};
 
 /// What keeps a healthy pod from counting as ready, if anything does.
 pub(super) fn objection(
@@ -37,7 +33,7 @@ pub(super) fn objection_to_resize(
     if !(stored.is_ready() && pod.is_healthy()) {
         return Ok(Some(Cause::new(RESIZING, "The resize ends once the Sandbox is ready")));
     }
-    let ruling = ask(cx, subject, [READY_STATE, "resized"], Some(Operation::Resize), pod)?;
+    let ruling = ask(cx, subject, [READY_STATE, RESIZED], Some(Operation::Resize), pod)?;
     Ok(object(ruling, RESIZING, "the end of the resize"))
 }
 
@@ -64,28 +60,18 @@ fn object(ruling: Ruling, waiting: &str, what: &str) -> Option<Cause> {
 pub(super) fn defers_loss(cx: &mut Cx, subject: &Subject, pod: &Pod, pool_member: bool) -> Plan<bool> {
     let noticed = *cx.memory.loss_noticed.get_or_insert(cx.now);
     let lapse = pod.conditions.get(type_::READY).filter(|ready| ready.status != Truth::True);
-    // A node's clock may be ahead.
-    let deadline = lapse.map_or(noticed, |ready| ready.since.min(noticed)) + LONGEST_FALSE_READINESS;
-    let overdue = cx.is_due(deadline);
+    let overdue = cx.is_due(guard::loss_deadline(lapse.map(|ready| ready.since), noticed));
     let ruling = match overdue {
         true => cx.last_reply(Hook::Snapshot).map(|reply| reply.ruling.clone()),
         false => Some(ask(cx, subject, [READY_STATE, NOT_READY_STATE], None, pod)?),
     };
-    let Some(policy) = ruling.and_then(deferring_policy) else { return Ok(false) };
-    if overdue || pool_member {
-        cx.veto(Hook::Snapshot, &policy, Guard::LossOfReadiness);
+    let Some(policy) = ruling.as_ref().and_then(Ruling::deferring_policy) else { return Ok(false) };
+    if guard::forbids_deferral(overdue, pool_member) {
+        cx.veto(Hook::Snapshot, policy, Guard::LossOfReadiness);
         return Ok(false);
     }
     cx.reach(Step::DeferLoss);
     Ok(true)
-}
-
-fn deferring_policy(ruling: Ruling) -> Option<Text> {
-    match ruling {
-        Ruling::Verdict { policy, action: hook::Action::Snapshot(Action::Defer(_)), .. }
-        | Ruling::Failed { policy, .. } => Some(policy),
-        Ruling::Verdict { .. } | Ruling::NoOpinion => None,
-    }
 }
 
 fn ask(

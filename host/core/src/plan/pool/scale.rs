@@ -11,7 +11,7 @@ use crate::memory::PoolMemory;
 use crate::plan::{Cx, subject};
 use crate::report::Guard;
 use crate::view::Pool;
-use crate::{Text, Time};
+use crate::{Text, Time, guard};
 
 /// The pool's own limit, or the text that is not one.
 pub(super) fn annotated_limit(pool: &Pool) -> Option<Result<u32, &str>> {
@@ -63,7 +63,8 @@ fn apply(cx: &mut Cx, pool: &Pool, ruling: Ruling, limit: u32, memory: &mut Pool
     let (size, chosen_by) = match ruling {
         Ruling::Verdict { policy, action: hook::Action::Scale(action), mut reason } => {
             memory.budget = action.max_create.unwrap_or(u32::MAX);
-            if action.target > limit {
+            let lowered = guard::lowered_target(action.target, limit);
+            if lowered.is_some() {
                 cx.veto(Hook::Scale, &policy, Guard::PoolSize);
                 let is_annotated = annotated_limit(pool) == Some(Ok(limit));
                 let limited_by = if is_annotated { annotation::MAX_REPLICAS } else { "--max-pool-size" };
@@ -72,7 +73,7 @@ fn apply(cx: &mut Cx, pool: &Pool, ruling: Ruling, limit: u32, memory: &mut Pool
                     action.target
                 );
             }
-            (action.target.min(limit), Some((policy, reason)))
+            (lowered.unwrap_or(action.target), Some((policy, reason)))
         }
         Ruling::Failed { policy, failure: Failure::Error(error) } => {
             (kept, Some((policy, format_smolstr!("the target is kept, since the policy failed: {error}"))))
