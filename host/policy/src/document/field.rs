@@ -1,0 +1,173 @@
+//! Reads values out of a document, so that every complaint names a line and a key.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use serde_json::Value;
+use serde_saphyr::Spanned;
+
+use super::{Document, Node};
+use crate::{LoadError, spelling};
+
+/// A value, and the way to it.
+pub(crate) struct Field<'a> {
+    document: &'a Document,
+    node: &'a Spanned<Node>,
+    /// Such as `match.namespaces[0]`. Empty for the root.
+    path: String,
+    line: u64,
+}
+
+impl<'a> Field<'a> {
+    pub fn root(document: &'a Document) -> Field<'a> {
+        Field { document, node: &document.root, path: String::new(), line: document.line.unwrap_or(0) }
+    }
+
+    /// Leaves the way to it out of complaints, for an item that its line tells apart.
+    pub fn into_root(self) -> Field<'a> {
+        Field { path: String::new(), ..self }
+    }
+
+    /// Such as `cases.yaml:12`.
+    pub fn place(&self) -> String {
+        match self.line {
+            0 => self.document.name.clone(),
+            line => format!("{}:{line}", self.document.name),
+        }
+    }
+
+    pub fn describe(&self, problem: impl Display) -> String {
+        let file = &self.document.name;
+        match (self.line, self.path.as_str()) {
+            (0, "") => format!("{file}: {problem}"),
+            (0, path) => format!("{file}: {path}: {problem}"),
+            (line, "") => format!("{file} line {line}: {problem}"),
+            (line, path) => format!("{file} line {line}: {path}: {problem}"),
+        }
+    }
+
+    pub fn error(&self, problem: impl Display) -> LoadError {
+        LoadError::invalid(self.describe(problem))
+    }
+
+    pub fn unknown_key(&self, key: &str, allowed: &[&str]) -> LoadError {
+        self.error(format!("unknown key; {}", spelling::advice(key, allowed)))
+    }
+
+    pub fn is_null(&self) -> bool {
+        self.node.value.is_null()
+    }
+
+    /// Whether it says `null`, rather than nothing at all.
+    pub fn is_written_null(&self) -> bool {
+        self.is_null()
+            && self
+                .document
+                .spelling(self.node)
+                .is_some_and(|word| word == "~" || word.eq_ignore_ascii_case("null"))
+    }
+
+    /// The value of one key, if it has one.
+    pub fn get(&self, key: &str) -> Option<Field<'a>> {
+        self.child(key).filter(|field| !field.is_null())
+    }
+
+    /// The values of the only keys allowed here. A key without a value counts as absent.
+    pub fn keys<const N: usize>(&self, allowed: [&str; N]) -> Result<[Option<Field<'a>>; N], LoadError> {
+        let mut found = [const { None }; N];
+        for (key, field) in self.entries()? {
+            let Some(index) = allowed.iter().position(|name| *name == key) else {
+                return Err(field.unknown_key(key, &allowed));
+            };
+            found[index] = Some(field).filter(|field| !field.is_null());
+        }
+        Ok(found)
+    }
+
+    pub fn entries(&self) -> Result<Vec<(&'a str, Field<'a>)>, LoadError> {
+        match &self.node.value {
+            Node::Map(entries) => {
+                Ok(entries.iter().map(|(key, node)| (&*key.value, self.entry(key, node))).collect())
+            }
+            node if node.is_null() => Ok(Vec::new()),
+            _ => Err(self.error("expected keys and values")),
+        }
+    }
+
+    pub fn items(&self) -> Result<Vec<Field<'a>>, LoadError> {
+        match &self.node.value {
+            Node::List(items) => Ok(items.iter().enumerate().map(|(at, node)| self.item(at, node)).collect()),
+            _ => Err(self.error("expected a list")),
+        }
+    }
+
+    /// Any scalar, whether or not it was quoted.
+    pub fn text(&self) -> Result<&'a str, LoadError> {
+        match &self.node.value {
+            Node::Scalar(Value::String(text), _) => Ok(text),
+            Node::Scalar(Value::Null, _) => Err(self.error("has no value")),
+            Node::Scalar(..) => self.document.spelling(self.node).ok_or_else(|| self.error("must be quoted")),
+            Node::List(_) | Node::Map(_) => Err(self.error("expected a single value")),
+        }
+    }
+
+    pub fn integer(&self) -> Result<i32, LoadError> {
+        self.parse(&format!("a whole number from {} to {}", i32::MIN, i32::MAX))
+    }
+
+    /// A number or a boolean, whether or not it was quoted.
+    pub fn parse<T: FromStr>(&self, expected: &str) -> Result<T, LoadError> {
+        let text = self.text()?;
+        text.trim()
+            .to_ascii_lowercase()
+            .parse()
+            .map_err(|_| self.error(format!("expected {expected}, not `{text}`")))
+    }
+
+    pub fn json_object(&self) -> Result<Value, LoadError> {
+        self.entries().map(|_| self.node.value.to_json())
+    }
+
+    /// Follows a JSON Pointer for as far as it leads. A finding may be about a missing key.
+    pub fn nearest(self, pointer: &str) -> Field<'a> {
+        let mut field = self;
+        for token in pointer.split('/').skip(1) {
+            match field.child(&token.replace("~1", "/").replace("~0", "~")) {
+                Some(child) => field = child,
+                None => break,
+            }
+        }
+        field
+    }
+
+    fn child(&self, token: &str) -> Option<Field<'a>> {
+        match &self.node.value {
+            Node::Map(entries) => {
+                entries.iter().find(|(key, _)| key.value == token).map(|(key, node)| self.entry(key, node))
+            }
+            Node::List(items) => token.parse().ok().and_then(|at: usize| Some(self.item(at, items.get(at)?))),
+            Node::Scalar(..) => None,
+        }
+    }
+
+    fn entry(&self, key: &Spanned<String>, node: &'a Spanned<Node>) -> Field<'a> {
+        let separator = if self.path.is_empty() { "" } else { "." };
+        let path = format!("{}{separator}{}", self.path, key.value);
+        Field {
+            document: self.document,
+            node,
+            path,
+            line: self.document.line.unwrap_or(key.referenced.line()),
+        }
+    }
+
+    fn item(&self, index: usize, node: &'a Spanned<Node>) -> Field<'a> {
+        let path = format!("{}[{index}]", self.path);
+        Field {
+            document: self.document,
+            node,
+            path,
+            line: self.document.line.unwrap_or(node.referenced.line()),
+        }
+    }
+}
