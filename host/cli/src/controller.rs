@@ -83,8 +83,9 @@ async fn start(
     endpoints::serve("health probes", probes, &args.health_probe_bind_address, "--health-probe-bind-address")
         .await?;
 
-    let host = policies::start_host().await?;
-    let mut policies = Policies::follow(connection, &reach.policy_namespace, &host).await?;
+    let host = policies::start_host(args.plugins.limits.get()).await?;
+    let mut policies =
+        Policies::follow(connection, &reach.policy_namespace, &host, &args.plugins.plugin_registries).await?;
     match timeout(LOAD_PATIENCE, policies.loaded()).await {
         Ok(loaded) => loaded?,
         Err(_) => tracing::info!("Going on while some policies are still loading"),

@@ -23,8 +23,10 @@ async fn rehearse(connection: Connection, args: RunArgs) -> Result<()> {
     let reach = args.reach(connection.client.default_namespace());
     preflight::check(&connection, &reach).await?;
     let tuning = settings::tuning(&connection.client, &args, &reach).await?;
-    let host = policies::start_host().await?;
-    let mut policies = Policies::follow(&connection, &reach.policy_namespace, &host).await?;
+    let host = policies::start_host(args.plugins.limits.get()).await?;
+    let mut policies =
+        Policies::follow(&connection, &reach.policy_namespace, &host, &args.plugins.plugin_registries)
+            .await?;
     policies.loaded().await?;
 
     let config = Config { sessions, ..tuning.config(fastrand::u64(..)) };

@@ -60,6 +60,7 @@ async fn serve(plane: &ControlPlane, args: LocalArgs, stop: &CancellationToken) 
         version: false,
         tuning: args.tuning,
         logging: Logging::default(),
+        plugins: args.plugins,
         given: BTreeSet::new(),
     };
     let connection = Connection::from_kubeconfig(&plane.kubeconfig_for(USER)?).await?;
@@ -93,7 +94,7 @@ fn instructions(plane: &ControlPlane, valkey: Option<&Valkey>) -> String {
     )
 }
 
-fn for_a_shell(path: &Path) -> String {
+pub fn for_a_shell(path: &Path) -> String {
     let text = path.to_string_lossy();
     if text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
         text.into_owned()

@@ -7,6 +7,7 @@ mod endpoints;
 mod local;
 mod logging;
 mod policies;
+mod policy;
 mod settings;
 mod signals;
 mod values;
@@ -27,6 +28,7 @@ fn main() -> ExitCode {
         Command::Run(args) if args.version => print(concat!("berm ", env!("CARGO_PKG_VERSION"), "\n")),
         Command::Run(args) => until_signalled(args.logging.clone(), |stop| run(*args, stop)),
         Command::Local(args) => until_signalled(Logging::default(), |stop| local::run(*args, stop)),
+        Command::Policy(command) => policy::run(command),
         Command::Crds => print_crds(),
         Command::CompilePlugin => berm_policy::compile_child(),
     };

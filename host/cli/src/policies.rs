@@ -3,13 +3,14 @@
 use anyhow::{Context, Error, Result, anyhow};
 use berm_cluster::Connection;
 use berm_cluster::policies::{self, Progress};
+use berm_policy::registry::Registries;
 use berm_policy::{Compiler, Host, Limits};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-pub async fn start_host() -> Result<Host> {
+pub async fn start_host(limits: Limits) -> Result<Host> {
     let compiler = Compiler::child_of_current_exe()?;
-    Host::start(Limits::default(), compiler).await.context("cannot start the plugin host")
+    Host::start(limits, compiler).await.context("cannot start the plugin host")
 }
 
 /// The task ends when this is dropped. It writes nothing before [`Policies::lead`].
@@ -21,11 +22,22 @@ pub struct Policies {
 
 impl Policies {
     /// Returns once the host's answers may be acted on, though some policies may still be loading.
-    pub async fn follow(connection: &Connection, namespace: &str, host: &Host) -> Result<Policies> {
+    pub async fn follow(
+        connection: &Connection,
+        namespace: &str,
+        host: &Host,
+        registries: &Registries,
+    ) -> Result<Policies> {
         let (leading, is_leading) = watch::channel(false);
         let (report, progress) = watch::channel(Progress::default());
-        let follow =
-            policies::run(connection.client.clone(), namespace.into(), host.clone(), is_leading, report);
+        let follow = policies::run(
+            connection.client.clone(),
+            namespace.into(),
+            host.clone(),
+            registries.clone(),
+            is_leading,
+            report,
+        );
         let mut policies = Policies { task: JoinSet::from_iter([follow]), leading, progress };
         policies.reach(Progress::Loading).await?;
         Ok(policies)

@@ -21,6 +21,11 @@ impl Tools {
         Self::find_in(&search_path(variable))
     }
 
+    /// Finds another program in the same places.
+    pub fn find_other(program: &str) -> Result<PathBuf> {
+        find(program)
+    }
+
     /// Takes each program from the first of `dirs` that has it.
     pub fn find_in(dirs: &[PathBuf]) -> Result<Self> {
         Ok(Self {

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use berm_core::hook::Hook;
 use sha2::{Digest as _, Sha256};
 
-/// A plugin's component, plain or gzipped.
+use crate::registry::Remote;
+
+/// A plugin's component, plain or gzipped, or where to get it.
 #[derive(Clone)]
 pub struct Code {
     pub(crate) source: Source,
@@ -17,6 +19,7 @@ pub struct Code {
 pub(crate) enum Source {
     Builtin(&'static Builtin),
     File { name: String, bytes: Arc<[u8]> },
+    Remote(Arc<Remote>),
 }
 
 pub(crate) struct Builtin {
@@ -24,7 +27,7 @@ pub(crate) struct Builtin {
     pub hook: Hook,
     /// Its `policy.yaml` as the hook's default.
     pub as_default: &'static str,
-    component: &'static [u8],
+    pub component: &'static [u8],
 }
 
 pub(crate) static BUILTINS: [Builtin; 3] = [
@@ -61,22 +64,29 @@ impl Code {
         }
     }
 
+    pub(crate) fn from_registry(remote: Remote) -> Code {
+        // With the Secret's name, so that a stored revision never keeps one that was replaced.
+        let secret = remote.pull_secret.as_deref().unwrap_or_default();
+        let digest = Digest::of(&[remote.address.to_string().as_bytes(), b" ", secret.as_bytes()]);
+        Code { source: Source::Remote(remote.into()), digest }
+    }
+
     pub fn digest(&self) -> Digest {
         self.digest
     }
 
-    /// The name and content of the file that holds it, unless it is built in.
+    /// The name and content of the file that holds it, unless it is built in or in a registry.
     pub fn file(&self) -> Option<(&str, &[u8])> {
         match &self.source {
-            Source::Builtin(_) => None,
+            Source::Builtin(_) | Source::Remote(_) => None,
             Source::File { name, bytes } => Some((name, bytes)),
         }
     }
 
-    pub(crate) fn bytes(&self) -> &[u8] {
+    pub fn remote(&self) -> Option<&Remote> {
         match &self.source {
-            Source::Builtin(builtin) => builtin.component,
-            Source::File { bytes, .. } => bytes,
+            Source::Remote(remote) => Some(remote),
+            Source::Builtin(_) | Source::File { .. } => None,
         }
     }
 }
@@ -86,6 +96,7 @@ impl fmt::Debug for Code {
         match &self.source {
             Source::Builtin(builtin) => write!(f, "builtin:{}", builtin.name),
             Source::File { name, bytes } => write!(f, "{name} ({} bytes)", bytes.len()),
+            Source::Remote(remote) => write!(f, "{}", remote.address),
         }
     }
 }
@@ -95,7 +106,7 @@ impl fmt::Debug for Code {
 pub struct Digest([u8; 32]);
 
 impl Digest {
-    pub(crate) fn of(parts: &[&[u8]]) -> Digest {
+    pub fn of(parts: &[&[u8]]) -> Digest {
         Digest(parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize().into())
     }
 }

@@ -12,10 +12,12 @@ use crate::code::{BUILTINS, Builtin};
 use crate::compile::SharedPlugins;
 use crate::lanes::Lanes;
 use crate::policy::Policy;
+use crate::registry::{Login, Remote};
 use crate::runtime::Runtime;
+use crate::shadow::{self, Comparison, Shadows};
 use crate::table::{Chain, Table};
 use crate::trial::{Audition, Recent};
-use crate::{Candidate, Code, Compiler, Limits, LoadError, Plugin, Revision, Trial, lock};
+use crate::{Candidate, Code, Compiler, Limits, LoadError, Mode, Plugin, Revision, Trial, lock};
 
 /// A worker's stack beyond the plugin's share. Wasmtime aborts the process if it runs short.
 const HOST_STACK: usize = 2 * 1024 * 1024;
@@ -33,6 +35,7 @@ struct Inner {
     lanes: Lanes<Lane>,
     /// For questions that no policy matches. No number of slow plugins can take these workers.
     default_lanes: Lanes<Hook>,
+    shadows: Shadows,
     trials: AtomicU64,
 }
 
@@ -47,7 +50,8 @@ impl Host {
     pub async fn start(limits: Limits, compiler: Compiler) -> anyhow::Result<Host> {
         let workers = limits.workers.max(1);
         let stack_size = limits.stack.saturating_add(HOST_STACK);
-        let runtime = Runtime::new(limits.clone(), u32::from(workers) + Hook::ALL.len() as u32)?;
+        let calls = u32::from(workers) + Hook::ALL.len() as u32 + u32::from(shadow::WORKERS);
+        let runtime = Runtime::new(limits.clone(), calls)?;
         let host = Host(Arc::new(Inner {
             limits,
             plugins: SharedPlugins::new(runtime, compiler),
@@ -56,6 +60,7 @@ impl Host {
             recent: Recent::default(),
             lanes: Lanes::start(workers.into(), stack_size)?,
             default_lanes: Lanes::start(Hook::ALL.len(), stack_size)?,
+            shadows: Shadows::start(stack_size)?,
             trials: AtomicU64::new(0),
         }));
 
@@ -91,7 +96,7 @@ impl Host {
         let job = move || {
             let table = host.table();
             if table.chain(&question) == queued_for {
-                reply(consult(&*table, &question));
+                host.answer(&table, &question, reply);
             } else {
                 // A swap has moved it to another lane. Its new plugin must not hold up this one.
                 host.enqueue(question, reply);
@@ -104,7 +109,24 @@ impl Host {
         }
     }
 
-    /// The scopes of the snapshot policies other than the default, loading ones too.
+    fn answer(&self, table: &Table, question: &Arc<Question>, reply: impl FnOnce(Answer)) {
+        let (mut answer, shadows) = (consult(table, question), table.shadows(question));
+        if shadows.is_empty() {
+            return reply(answer);
+        }
+        shadow::keep_watching(question.hook(), &mut answer);
+        let real = answer.ruling.clone();
+        reply(answer);
+        shadows.into_iter().for_each(|shadow| self.0.shadows.ask(shadow, question, &real));
+    }
+
+    /// From now on, tells `observer` the hook, the policy and the outcome of each question that a
+    /// shadow matches. It is called from worker threads.
+    pub fn observe_shadows(&self, observer: impl Fn(Hook, &str, Comparison) + Send + Sync + 'static) {
+        self.0.shadows.observe(Arc::new(observer));
+    }
+
+    /// The scopes of the enforced snapshot policies other than the default, loading ones too.
     ///
     /// It is notified after every change to any hook's policies, even if the scopes stay the same.
     /// A call that was running at that moment still replies with the old policies' answer.
@@ -115,7 +137,17 @@ impl Host {
     /// Compiles `code`, or returns it at once if it is still in use. Dropping the future ends the
     /// compilation.
     pub async fn compile(&self, code: &Code) -> Result<Arc<Plugin>, LoadError> {
-        self.0.plugins.get(code).await
+        self.compile_as(code, |_| async { Ok(Login::ANONYMOUS) }).await
+    }
+
+    /// As [`compile`](Host::compile), but calls `login` if it must pull the code. Whether the registry
+    /// is allowed is for the caller to check.
+    pub async fn compile_as<'a, F: Future<Output = Result<Login, LoadError>>>(
+        &self,
+        code: &'a Code,
+        login: impl FnOnce(&'a Remote) -> F,
+    ) -> Result<Arc<Plugin>, LoadError> {
+        self.0.plugins.get(code, login).await
     }
 
     /// Tries a revision, whose code `plugin` is, without changing any answer.
@@ -129,10 +161,19 @@ impl Host {
         let recent = self.0.recent.matching(revision.terms());
         let audition = Audition { name: name.to_owned(), revision: revision.clone(), plugin, trial, recent };
         let limits = self.0.limits.clone();
+        self.on_worker(move |_| audition.run(&limits)).await?
+    }
+
+    /// Runs `job` where a plugin may be called, in a lane of its own.
+    pub(crate) async fn on_worker<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&Table) -> T + Send + 'static,
+    ) -> Result<T, LoadError> {
         let (report, outcome) = oneshot::channel();
+        let host = self.clone();
         let lane = Lane::Trial(self.0.trials.fetch_add(1, Ordering::Relaxed));
-        self.0.lanes.submit(lane, move || drop(report.send(audition.run(&limits))));
-        outcome.await.unwrap_or_else(|_| Err(LoadError::unavailable("the trial ended in a panic")))
+        self.0.lanes.submit(lane, move || drop(report.send(job(&host.table()))));
+        outcome.await.map_err(|_| LoadError::unavailable("the trial ended in a panic"))
     }
 
     /// Swaps the candidate in for whatever has its name, whichever hook that was for.
@@ -144,7 +185,8 @@ impl Host {
     /// Makes a policy known before it is loaded. Until it is installed or removed, the calls that
     /// any of `revisions` would get fail as [`Loading`](berm_core::hook::Failure::Loading).
     pub fn reserve(&self, name: &str, revisions: &[Revision]) {
-        let placeholders = revisions.iter().map(|revision| Policy::loading(name, revision));
+        let enforced = revisions.iter().filter(|revision| revision.mode() == Mode::Enforce);
+        let placeholders = enforced.map(|revision| Policy::loading(name, revision));
         self.edit_table(|table| table.replace(name, placeholders));
     }
 

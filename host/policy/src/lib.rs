@@ -4,28 +4,39 @@
 //! [`Revision::parse`], [`Host::compile`], [`Host::try_out`] and [`Host::install`].
 //! `docs/plugin-host.md` describes the limits.
 
+mod case;
 mod code;
 mod compile;
+mod document;
 mod error;
 mod host;
+mod interfaces;
 mod lanes;
 mod limits;
 mod policy;
+mod record;
+pub mod registry;
 mod revision;
 mod runtime;
+mod shadow;
+mod spelling;
 mod table;
 mod text;
 mod trial;
 
+pub use case::{Bench, Case, CaseFile, Expectation, MAX_CASE_FILE, Outcome, Usage};
 pub use code::{Code, Digest};
 pub use compile::{Compiler, compile_child};
 pub use error::LoadError;
 pub use host::Host;
-pub use limits::Limits;
-pub use revision::{POLICY_FILE, Revision};
+pub use interfaces::exported_hooks;
+pub use limits::{Limits, Size};
+pub use record::{Decision, Summary, duration_text};
+pub use revision::{Mode, NamedPlugin, POLICY_FILE, Revision};
 pub use runtime::Plugin;
+pub use shadow::Comparison;
 pub use text::one_line;
-pub use trial::{Candidate, Trial};
+pub use trial::{Candidate, Doubts, Trial};
 
 /// No critical section in this crate can panic half-way, so a poisoned lock guards sound data.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -73,7 +73,7 @@ pub(crate) fn write_log(policy: &str, log: &Log) {
 }
 
 /// The log lines that a policy has left in the current second.
-struct Allowance {
+pub(crate) struct Allowance {
     per_second: usize,
     left: usize,
     since: Instant,
@@ -81,20 +81,27 @@ struct Allowance {
 }
 
 impl Allowance {
-    fn per_second(per_second: usize) -> Allowance {
+    pub fn per_second(per_second: usize) -> Allowance {
         Allowance { per_second, left: per_second, since: Instant::now(), unreported_drops: 0 }
     }
 
-    fn admit(&mut self, Log { mut lines, dropped }: Log) -> Log {
+    /// Returns how many of them may be written.
+    pub fn take(&mut self, lines: usize) -> usize {
         if self.since.elapsed() >= Duration::from_secs(1) {
             (self.left, self.since) = (self.per_second, Instant::now());
         }
+        let granted = lines.min(self.left);
+        self.left -= granted;
+        granted
+    }
+
+    fn admit(&mut self, Log { mut lines, dropped }: Log) -> Log {
         if !tracing::enabled!(target: "berm::plugin", tracing::Level::DEBUG) {
             lines.retain(|(level, _)| *level != Level::Debug);
         }
-        self.unreported_drops += dropped + lines.len().saturating_sub(self.left);
-        lines.truncate(self.left);
-        self.left -= lines.len();
+        let granted = self.take(lines.len());
+        self.unreported_drops += dropped + lines.len() - granted;
+        lines.truncate(granted);
         // Drops are reported only along with a line, or the reports would be the flood.
         let dropped = if lines.is_empty() { 0 } else { std::mem::take(&mut self.unreported_drops) };
         Log { lines, dropped }

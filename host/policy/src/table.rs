@@ -5,13 +5,16 @@ use std::sync::Arc;
 
 use berm_core::hook::{Hook, Policies, Question, Scope, Subject};
 
+use crate::Mode;
 use crate::policy::Policy;
+use crate::shadow::Shadow;
 
 #[derive(Clone, Default)]
 pub(crate) struct Table {
     /// In the order to ask them.
     policies: Vec<Arc<Policy>>,
     defaults: Vec<Arc<Policy>>,
+    shadows: Vec<Arc<Shadow>>,
 }
 
 /// The policies that a question may reach before the default, by serial.
@@ -32,7 +35,13 @@ impl Table {
     /// Puts `policies` in the place of whatever has this name.
     pub fn replace(&mut self, name: &str, policies: impl IntoIterator<Item = Policy>) {
         self.policies.retain(|policy| policy.name != name);
-        self.policies.extend(policies.into_iter().map(Arc::new));
+        self.shadows.retain(|shadow| shadow.policy.name != name);
+        for policy in policies {
+            match policy.terms.mode {
+                Mode::Enforce => self.policies.push(policy.into()),
+                Mode::Shadow => self.shadows.push(Shadow::new(policy).into()),
+            }
+        }
         self.policies.sort_by_key(|policy| (Reverse(policy.terms.priority), policy.name.clone()));
     }
 
@@ -40,6 +49,12 @@ impl Table {
         Chain(
             select(&self.policies, question.hook(), &question.subject).map(|policy| policy.serial).collect(),
         )
+    }
+
+    pub fn shadows(&self, question: &Question) -> Vec<&Arc<Shadow>> {
+        let applies =
+            |shadow: &&Arc<Shadow>| shadow.policy.terms.applies_to(question.hook(), &question.subject);
+        self.shadows.iter().filter(applies).collect()
     }
 
     pub fn scopes(&self, hook: Hook) -> Vec<Scope> {

@@ -1,8 +1,15 @@
 //! Policy ConfigMaps, applied to a controller that is already running.
 
+mod commands;
+#[allow(dead_code, reason = "the plugin host's own tests use the rest")]
+#[path = "../../../host/policy/tests/policy/guest.rs"]
+mod guest;
+mod hostile;
+mod registry;
 mod revisions;
 mod rollback;
 mod scale;
+mod shadow;
 mod snapshot;
 
 use anyhow::ensure;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use berm_local::Process;
 use http::StatusCode;
 use kube::client::Body;
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal};
 
 use crate::patience::poll;
 use crate::{Cluster, Metrics, Output, PATIENCE, Write};
@@ -153,6 +153,10 @@ impl Berm {
             Some(_) => Ok(()),
             None => bail!("berm was not ready within {PATIENCE:?}: {:?}", self.probe("/readyz").await),
         }
+    }
+
+    pub fn pid(&self) -> Pid {
+        self.process.pid()
     }
 
     pub fn is_running(&self) -> bool {

@@ -23,6 +23,7 @@ pub const SERVICE: Kind = Kind::new("v1", "Service", "services");
 pub const VOLUME: Kind = Kind::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
 pub const NETWORK_POLICY: Kind = Kind::new("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies");
 pub const CONFIG_MAP: Kind = Kind::new("v1", "ConfigMap", "configmaps");
+pub const SECRET: Kind = Kind::new("v1", "Secret", "secrets");
 pub const EVENT: Kind = Kind::new("v1", "Event", "events");
 pub const QUOTA: Kind = Kind::new("v1", "ResourceQuota", "resourcequotas");
 pub const LIMIT_RANGE: Kind = Kind::new("v1", "LimitRange", "limitranges");
@@ -41,6 +42,7 @@ const KNOWN: &[Kind] = &[
     VOLUME,
     NETWORK_POLICY,
     CONFIG_MAP,
+    SECRET,
     EVENT,
     QUOTA,
     LIMIT_RANGE,

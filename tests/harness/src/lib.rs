@@ -31,6 +31,7 @@
 //! | change Berm's flags, stop, kill or restart it, read its log and metrics | [`Launch`], [`Berm`] |
 //! | count who wrote what | [`Audit`] |
 //! | hold, fail or reorder what passes between Berm and the API server | [`Proxy`] |
+//! | push and pull plugins | [`Registry`] |
 //! | make pods slow or failing | [`berm_local::node`] |
 //!
 //! Nothing here waits for a fixed time. A wait ends when its condition holds, or fails after
@@ -50,6 +51,7 @@ mod object;
 mod output;
 mod patience;
 mod proxy;
+mod registry;
 mod test;
 
 pub use audit::{Audit, Write};
@@ -64,6 +66,7 @@ pub use object::Object;
 pub use output::Output;
 pub use patience::{PATIENCE, poll};
 pub use proxy::{Effect, Fault, Proxy};
+pub use registry::Registry;
 pub use test::Test;
 
 /// Everything that a typical test needs.

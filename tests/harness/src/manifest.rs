@@ -72,6 +72,14 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     compressed
 }
 
+/// A component that behaves the same, but has another size and digest.
+pub fn with_custom_section(component: &[u8], content: &[u8]) -> Vec<u8> {
+    // Section 0, its size in LEB128 padded to five bytes, and an empty name.
+    let size = content.len() as u64 + 1;
+    let size = [0, 7, 14, 21, 28].map(|shift| (size >> shift) as u8 & 0x7f | u8::from(shift < 28) << 7);
+    [component, &[0], &size, &[0], content].concat()
+}
+
 fn pod_spec() -> Value {
     json!({"containers": [{"name": "main", "image": "example.invalid/sandbox:1"}]})
 }

@@ -1,5 +1,6 @@
 //! The command line. A flag that means the same as one of upstream's has the same name.
 
+mod plugins;
 mod spelling;
 #[cfg(test)]
 mod tests;
@@ -14,8 +15,10 @@ use berm_cluster::preflight::Reach;
 use clap::parser::ValueSource;
 use clap::{Args, CommandFactory, FromArgMatches, Parser};
 
+pub use self::plugins::{LimitArgs, PluginArgs};
 pub use self::tuning::Tuning;
 use crate::logging::Logging;
+use crate::policy::PolicyCommand;
 use crate::values::{self, BindAddress};
 
 #[derive(Debug, Parser)]
@@ -27,6 +30,9 @@ pub enum Command {
     Crds,
     /// Run a local control plane, a simulated node and the controller, until Ctrl-C
     Local(Box<LocalArgs>),
+    /// Write, test and ship policies
+    #[command(subcommand)]
+    Policy(PolicyCommand),
     /// The child process in which the controller compiles a plugin
     #[command(hide = true)]
     CompilePlugin,
@@ -91,6 +97,9 @@ pub struct RunArgs {
     #[command(flatten)]
     pub logging: Logging,
 
+    #[command(flatten)]
+    pub plugins: PluginArgs,
+
     /// The names of the flags on the command line.
     #[arg(skip)]
     pub given: BTreeSet<String>,
@@ -109,6 +118,9 @@ pub struct LocalArgs {
 
     #[command(flatten)]
     pub tuning: Tuning,
+
+    #[command(flatten)]
+    pub plugins: PluginArgs,
 }
 
 impl Command {

@@ -4,6 +4,7 @@ use berm_core::api::{Call, Outcome};
 use berm_core::hook::{Answer, Failure, Hook, Ruling};
 use berm_core::report::Report;
 use berm_core::session;
+use berm_policy::Comparison;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -26,6 +27,7 @@ pub struct Metrics {
     verdicts: Family<Labels, Counter>,
     policy_failures: Family<Labels, Counter>,
     vetoes: Family<Labels, Counter>,
+    shadow_comparisons: Family<Labels, Counter>,
     store_requests: Family<Labels, Counter>,
     /// A family without labels, so that it is absent where there is no store.
     store_up: Family<Labels, Gauge>,
@@ -47,6 +49,10 @@ impl Metrics {
             verdicts: counters("berm_policy_verdicts", "Verdicts that policies gave"),
             policy_failures: counters("berm_policy_failures", "Calls to a policy that failed"),
             vetoes: counters("berm_policy_vetoes", "Verdicts that a guard limited"),
+            shadow_comparisons: counters(
+                "berm_policy_shadow_comparisons",
+                "Questions that a policy in shadow mode matched, by how it compared with the real answer",
+            ),
             store_requests: counters("berm_session_store_requests", "Requests to the session store"),
             store_up: Family::default(),
             claim_latency: Family::new_with_constructor(|| Histogram::new(LATENCY_BUCKETS_MS.map(f64::from))),
@@ -106,6 +112,13 @@ impl Metrics {
             Ruling::Failed { policy, failure: Failure::Error(_) } => failed(policy),
             Ruling::Failed { failure: Failure::Loading, .. } | Ruling::NoOpinion => {}
         }
+    }
+
+    pub(super) fn compared(&self, hook: Hook, policy: &str, outcome: Comparison) {
+        count(
+            &self.shadow_comparisons,
+            [("hook", hook.name()), ("policy", policy), ("outcome", outcome.name())],
+        );
     }
 
     pub(super) fn reported(&self, report: &Report) {

@@ -62,6 +62,8 @@ impl ControlLoop {
         let (mut calls, mut stores) = (JoinSet::<Option<_>>::new(), JoinSet::new());
         let throttle = Throttle::new(self.rate_limit, stop.clone());
         let notices = Notices::start(self.client.clone(), throttle.clone(), self.muted.clone());
+        let metrics = self.metrics.clone();
+        self.host.observe_shadows(move |hook, policy, outcome| metrics.compared(hook, policy, outcome));
         let mut scopes = self.host.snapshot_scopes();
         scopes.mark_changed();
 

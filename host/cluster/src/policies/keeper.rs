@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use berm_policy::{Candidate, Code, Digest, Host, LoadError, Plugin, Revision, Trial};
+use berm_policy::{Candidate, Code, Digest, Doubts, Host, LoadError, Mode, Plugin, Revision, Trial};
 use futures::FutureExt;
 use futures::future::{RemoteHandle, Shared};
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -13,6 +13,7 @@ use tokio::sync::{Notify, mpsc, watch};
 use super::answer::Answer;
 use super::plan::{Situation, Step};
 use super::requests::{Failure, Requests};
+use super::supplier::Supplier;
 use super::{Progress, definition, stored};
 use crate::backoff::Backoff;
 
@@ -30,6 +31,7 @@ pub(super) struct Keeper {
     uid: String,
     host: Host,
     requests: Requests,
+    supplier: Supplier,
     signals: Signals,
     report: mpsc::UnboundedSender<(String, Progress)>,
     object: Arc<ConfigMap>,
@@ -38,7 +40,7 @@ pub(super) struct Keeper {
     compilation: Option<(Digest, Compilation)>,
     candidate: Option<Candidate>,
     /// Of the revision in force.
-    warnings: Vec<String>,
+    doubts: Doubts,
     backoff: Backoff,
 }
 
@@ -56,24 +58,27 @@ impl Keeper {
     pub fn new(
         host: Host,
         requests: Requests,
+        supplier: Supplier,
         mut signals: Signals,
         report: mpsc::UnboundedSender<(String, Progress)>,
     ) -> Keeper {
         let object = signals.object.borrow_and_update().clone();
-        let keeper = Keeper {
+        let mut keeper = Keeper {
             name: object.name_any(),
             uid: object.uid().unwrap_or_default(),
             situation: Situation::new(definition::read(&object), Answer::read(&object.metadata)),
             host,
             requests,
+            supplier,
             signals,
             report,
             object,
             compilation: None,
             candidate: None,
-            warnings: Vec::new(),
+            doubts: Doubts::default(),
             backoff: Backoff::up_to(MAX_PAUSE),
         };
+        keeper.situation.content_is(definition::content_digest(&keeper.object));
         keeper.situation.written().err().inspect(|error| keeper.log_rejection(error));
         keeper
     }
@@ -167,6 +172,7 @@ impl Keeper {
             written.as_ref().err().inspect(|error| self.log_rejection(error));
             self.backoff.reset();
         }
+        self.situation.content_is(definition::content_digest(&self.object));
         self.situation.edited(written, Answer::read(&self.object.metadata));
     }
 
@@ -176,11 +182,10 @@ impl Keeper {
         {
             return compilation.clone();
         }
-        let (host, digest, code) = (self.host.clone(), code.digest(), code.clone());
-        let (work, handle) = async move { host.compile(&code).await }.remote_handle();
+        let (work, handle) = self.supplier.clone().supply(code.clone()).remote_handle();
         // On a task of its own, so that it goes on while this keeper waits for the API server.
         tokio::spawn(work);
-        self.compilation.insert((digest, handle.shared())).1.clone()
+        self.compilation.insert((code.digest(), handle.shared())).1.clone()
     }
 
     async fn try_out(&mut self, revision: Revision, plugin: Result<Arc<Plugin>, LoadError>, trial: Trial) {
@@ -218,19 +223,29 @@ impl Keeper {
 
     fn install(&mut self) {
         if let (Some(revision), Some(candidate)) = (self.situation.installed(), self.candidate.take()) {
-            self.warnings = candidate.warnings().to_vec();
+            self.doubts = candidate.doubts().clone();
             self.host.install(candidate);
-            tracing::info!(policy = self.name, hook = %revision.hook(), revision = revision.id(), "policy in force");
-            self.warnings.iter().for_each(|warning| tracing::warn!(policy = self.name, "{warning}"));
+            let place = match revision.mode() {
+                Mode::Enforce => "in force",
+                Mode::Shadow => "in shadow mode",
+            };
+            tracing::info!(policy = self.name, hook = %revision.hook(), revision = revision.id(), "policy {place}");
+            self.doubts
+                .warnings(revision)
+                .iter()
+                .for_each(|warning| tracing::warn!(policy = self.name, "{warning}"));
         }
     }
 
     async fn answer(&mut self, answer: Answer) -> Result<(), Failure> {
-        self.object = self.requests.answer(&self.object.metadata, &answer).await?.into();
-        let event = answer.event(&self.object, &self.warnings, jiff::Timestamp::now());
+        let warnings =
+            self.situation.written().map(|written| self.doubts.warnings(written)).unwrap_or_default();
+        let is_news = !answer.repeats(&Answer::read(&self.object.metadata));
+        self.object = self.requests.answer(&self.object.metadata, &answer, &warnings).await?.into();
+        let event = answer.event(&self.object, &warnings, jiff::Timestamp::now());
         self.situation.answered(answer);
         // It only repeats the annotations, so it is not worth a retry.
-        if let Err(failure) = self.requests.create_event(&event).await {
+        if is_news && let Err(failure) = self.requests.create_event(&event).await {
             tracing::warn!(policy = self.name, "cannot write an Event: {failure}");
         }
         Ok(())

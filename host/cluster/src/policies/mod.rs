@@ -4,12 +4,14 @@
 //! carries out the steps that `plan` names. `docs/plugin-host.md` describes what users see.
 
 mod answer;
+mod author;
 mod definition;
 mod keeper;
 mod plan;
 mod requests;
 mod roster;
 mod stored;
+mod supplier;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -18,6 +20,7 @@ mod watch;
 use std::pin::pin;
 
 use berm_policy::Host;
+use berm_policy::registry::Registries;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -26,8 +29,10 @@ use kube::api::PartialObjectMeta;
 use tokio::sync::mpsc;
 use tokio::sync::watch::{Receiver, Sender};
 
+pub use self::author::{Author, Standing, manifest};
 use self::requests::Requests;
 use self::roster::Roster;
+use self::supplier::Supplier;
 use self::watch::{Change, changes};
 
 /// How far start-up has come. It never goes back.
@@ -49,6 +54,7 @@ pub async fn run(
     client: kube::Client,
     namespace: String,
     host: Host,
+    registries: Registries,
     leading: Receiver<bool>,
     progress: Sender<Progress>,
 ) -> anyhow::Result<()> {
@@ -59,7 +65,8 @@ pub async fn run(
 
     let requests = Requests::new(client, &namespace);
     let (report, mut reports) = mpsc::unbounded_channel();
-    let mut roster = Roster::new(host, requests.clone(), leading.clone(), report);
+    let supplier = Supplier { host: host.clone(), requests: requests.clone(), registries };
+    let mut roster = Roster::new(host, requests.clone(), supplier, leading.clone(), report);
     let mut sweep = pin!(sweep::run(requests, roster.uids(), leading));
     // Keepers share this task, so none can touch the host after its policy has been removed.
     let mut keepers = FuturesUnordered::new();

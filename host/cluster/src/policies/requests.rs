@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::{ConfigMap, Event};
+use k8s_openapi::api::core::v1::{ConfigMap, Event, Secret};
 use kube::api::{DeleteParams, ListParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions};
 use kube::{Api, Client};
 
@@ -31,13 +31,15 @@ pub(super) enum Failure {
 pub(super) struct Requests {
     config_maps: Api<ConfigMap>,
     events: Api<Event>,
+    secrets: Api<Secret>,
 }
 
 impl Requests {
     pub fn new(client: Client, namespace: &str) -> Requests {
         Requests {
             config_maps: Api::namespaced(client.clone(), namespace),
-            events: Api::namespaced(client, namespace),
+            events: Api::namespaced(client.clone(), namespace),
+            secrets: Api::namespaced(client, namespace),
         }
     }
 
@@ -55,6 +57,10 @@ impl Requests {
         Ok(send(self.config_maps.get_metadata_opt(name)).await?.map(|object| object.metadata))
     }
 
+    pub async fn secret(&self, name: &str) -> Result<Secret, Failure> {
+        send(self.secrets.get(name)).await
+    }
+
     pub async fn create_copy(&self, copy: &ConfigMap) -> Result<StoredCopy, Failure> {
         Ok(StoredCopy::read(&send(self.config_maps.create(&post(), copy)).await?))
     }
@@ -68,10 +74,15 @@ impl Requests {
         }
     }
 
-    pub async fn answer(&self, policy: &ObjectMeta, answer: &Answer) -> Result<ConfigMap, Failure> {
+    pub async fn answer(
+        &self,
+        policy: &ObjectMeta,
+        answer: &Answer,
+        warnings: &[String],
+    ) -> Result<ConfigMap, Failure> {
         let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
         let name = policy.name.as_deref().unwrap_or_default();
-        send(self.config_maps.patch(name, &params, &Patch::Merge(answer.patch(policy)))).await
+        send(self.config_maps.patch(name, &params, &Patch::Merge(answer.patch(policy, warnings)))).await
     }
 
     pub async fn create_event(&self, event: &Event) -> Result<(), Failure> {

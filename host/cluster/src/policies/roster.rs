@@ -14,6 +14,7 @@ use super::Progress;
 use super::definition::is_policy;
 use super::keeper::{Keeper, Signals};
 use super::requests::Requests;
+use super::supplier::Supplier;
 
 /// A keeper that the caller must poll. It ends when its policy is removed.
 pub(super) type Keeping = Abortable<BoxFuture<'static, ()>>;
@@ -21,6 +22,7 @@ pub(super) type Keeping = Abortable<BoxFuture<'static, ()>>;
 pub(super) struct Roster {
     host: Host,
     requests: Requests,
+    supplier: Supplier,
     leading: watch::Receiver<bool>,
     report: mpsc::UnboundedSender<(String, Progress)>,
     by_name: HashMap<String, Member>,
@@ -39,10 +41,19 @@ impl Roster {
     pub fn new(
         host: Host,
         requests: Requests,
+        supplier: Supplier,
         leading: watch::Receiver<bool>,
         report: mpsc::UnboundedSender<(String, Progress)>,
     ) -> Roster {
-        Roster { host, requests, leading, report, by_name: HashMap::new(), uids: watch::Sender::default() }
+        Roster {
+            host,
+            requests,
+            supplier,
+            leading,
+            report,
+            by_name: HashMap::new(),
+            uids: watch::Sender::default(),
+        }
     }
 
     pub fn uids(&self) -> watch::Receiver<HashSet<String>> {
@@ -99,7 +110,13 @@ impl Roster {
             leading: self.leading.clone(),
             copies_changed: copies_changed.clone(),
         };
-        let keeper = Keeper::new(self.host.clone(), self.requests.clone(), signals, self.report.clone());
+        let keeper = Keeper::new(
+            self.host.clone(),
+            self.requests.clone(),
+            self.supplier.clone(),
+            signals,
+            self.report.clone(),
+        );
         let (keeping, keeper) = abortable(keeper.run().boxed());
         self.uids.send_if_modified(|uids| uids.insert(uid.clone()));
         self.by_name

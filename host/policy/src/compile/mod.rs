@@ -14,6 +14,7 @@ pub use child::compile_child;
 pub use parent::Compiler;
 pub(crate) use parent::MachineCode;
 pub(crate) use shared::SharedPlugins;
+pub(crate) use unpack::unpack;
 
 /// The last byte of a reply that holds machine code.
 const COMPILED: u8 = 1;

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use super::Compiler;
 use crate::code::Source;
+use crate::registry::{Login, Remote, pull};
 use crate::runtime::{Plugin, Runtime};
 use crate::{Code, Digest, Limits, LoadError, lock};
 
@@ -21,22 +22,36 @@ impl SharedPlugins {
         SharedPlugins { runtime: runtime.into(), compiler, compiled: <_>::default(), turn: <_>::default() }
     }
 
-    pub async fn get(&self, code: &Code) -> Result<Arc<Plugin>, LoadError> {
+    pub async fn get<'a, F: Future<Output = Result<Login, LoadError>>>(
+        &self,
+        code: &'a Code,
+        login: impl FnOnce(&'a Remote) -> F,
+    ) -> Result<Arc<Plugin>, LoadError> {
         if let Some(plugin) = self.find(code) {
             return Ok(plugin);
         }
         let limits = self.runtime.limits();
-        if let Source::Builtin(_) = code.source {
+        match &code.source {
             // Start-up waits for these, and they are known to be small, so they compile side by side.
-            let Limits { component_size, compile_time, compile_memory, .. } = Limits::default();
-            return self
-                .compile(code, &Limits { component_size, compile_time, compile_memory, ..*limits })
-                .await;
+            Source::Builtin(builtin) => {
+                let Limits { component_size, compile_time, compile_memory, .. } = Limits::default();
+                let limits = Limits { component_size, compile_time, compile_memory, ..*limits };
+                self.compile(code, builtin.component, &limits).await
+            }
+            Source::File { bytes, .. } => self.compile_in_turn(code, bytes).await,
+            // Before its turn, so that a slow registry holds up no other plugin.
+            Source::Remote(remote) => {
+                let bytes = pull(&remote.address, &login(remote).await?, limits).await?;
+                self.compile_in_turn(code, &bytes).await
+            }
         }
+    }
+
+    async fn compile_in_turn(&self, code: &Code, bytes: &[u8]) -> Result<Arc<Plugin>, LoadError> {
         let _turn = self.turn.lock().await;
         match self.find(code) {
             Some(plugin) => Ok(plugin),
-            None => self.compile(code, limits).await,
+            None => self.compile(code, bytes, self.runtime.limits()).await,
         }
     }
 
@@ -44,8 +59,8 @@ impl SharedPlugins {
         lock(&self.compiled).get(&code.digest())?.upgrade()
     }
 
-    async fn compile(&self, code: &Code, limits: &Limits) -> Result<Arc<Plugin>, LoadError> {
-        let machine_code = self.compiler.compile(code.bytes(), limits).await?;
+    async fn compile(&self, code: &Code, bytes: &[u8], limits: &Limits) -> Result<Arc<Plugin>, LoadError> {
+        let machine_code = self.compiler.compile(bytes, limits).await?;
         let runtime = self.runtime.clone();
         let plugin = tokio::task::spawn_blocking(move || Plugin::link(runtime, &machine_code).map(Arc::new))
             .await

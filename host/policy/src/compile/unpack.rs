@@ -10,7 +10,7 @@ const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const WASM_MAGIC: &[u8] = b"\0asm";
 const CORE_MODULE_HEADER: &[u8] = b"\0asm\x01\0\0\0";
 
-pub(super) fn unpack(code: Vec<u8>, max_size: usize) -> Result<Vec<u8>, String> {
+pub(crate) fn unpack(code: Vec<u8>, max_size: usize) -> Result<Vec<u8>, String> {
     let wasm = if code.starts_with(GZIP_MAGIC) { gunzip(&code, max_size)? } else { code };
     if wasm.is_empty() {
         Err("the plugin is empty".into())

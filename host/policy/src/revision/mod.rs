@@ -1,22 +1,23 @@
 //! A policy as it was written: `policy.yaml` and the code that it names.
 
-mod field;
+mod named;
 mod plugin;
 mod selector;
-mod yaml;
 
 use std::sync::Arc;
 
 use berm_core::hook::{Hook, OnFailure, Operator, Requirement, Scope, Subject};
 use serde_json::{Value, json};
 
-use self::field::Field;
-use self::yaml::Document;
+pub use self::named::NamedPlugin;
+use crate::document::{Document, Field};
 use crate::runtime::Finding;
 use crate::text::{MAX_ERROR, one_line};
 use crate::{Code, Digest, LoadError};
 
 pub const POLICY_FILE: &str = "policy.yaml";
+
+const KEYS: [&str; 7] = ["plugin", "imagePullSecret", "mode", "priority", "onFailure", "match", "settings"];
 
 const ID_LENGTH: usize = 12;
 
@@ -33,10 +34,19 @@ struct Parsed {
     document: Document,
 }
 
+/// Whether a policy's verdicts are carried out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Enforce,
+    /// They are only compared with the real answers.
+    Shadow,
+}
+
 /// When and how a policy's plugin is asked.
 #[derive(Clone, Debug)]
 pub(crate) struct Terms {
     pub hook: Hook,
+    pub mode: Mode,
     pub priority: i32,
     pub on_failure: OnFailure,
     pub scope: Scope,
@@ -59,14 +69,13 @@ impl Revision {
     ) -> Result<Revision, LoadError> {
         let document = Document::parse(yaml)?;
         let root = Field::root(&document);
-        let [plugin, mode, priority, on_failure, scope, settings] =
-            root.keys(["plugin", "mode", "priority", "onFailure", "match", "settings"])?;
+        let [plugin, pull_secret, mode, priority, on_failure, scope, settings] = root.keys(KEYS)?;
 
         let plugin = plugin.ok_or_else(|| root.error("`plugin` is missing"))?;
-        let code = plugin::resolve(&plugin, hook, file)?;
-        mode.as_ref().map(check_mode).transpose()?;
+        let code = plugin::resolve(&plugin, pull_secret.as_ref(), hook, file)?;
         let terms = Terms {
             hook,
+            mode: mode.as_ref().map_or(Ok(Mode::Enforce), read_mode)?,
             priority: priority.as_ref().map_or(Ok(0), Field::integer)?,
             on_failure: on_failure.as_ref().map_or(Ok(OnFailure::default()), read_on_failure)?,
             scope: scope.as_ref().map_or(Ok(Scope::default()), selector::read)?,
@@ -82,6 +91,14 @@ impl Revision {
 
     pub fn hook(&self) -> Hook {
         self.0.terms.hook
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.0.terms.mode
+    }
+
+    pub fn priority(&self) -> i32 {
+        self.0.terms.priority
     }
 
     pub fn code(&self) -> &Code {
@@ -110,11 +127,11 @@ impl PartialEq for Revision {
     }
 }
 
-fn check_mode(mode: &Field) -> Result<(), LoadError> {
+fn read_mode(mode: &Field) -> Result<Mode, LoadError> {
     match mode.text()? {
-        "enforce" => Ok(()),
-        "shadow" => Err(mode.error("shadow mode is not supported; only `enforce` is")),
-        other => Err(mode.error(format!("expected `enforce`, not `{other}`"))),
+        "enforce" => Ok(Mode::Enforce),
+        "shadow" => Ok(Mode::Shadow),
+        other => Err(mode.error(format!("expected `enforce` or `shadow`, not `{other}`"))),
     }
 }
 
@@ -128,7 +145,8 @@ fn read_on_failure(on_failure: &Field) -> Result<OnFailure, LoadError> {
 
 /// Ids are stored in clusters. Changing this encoding rewrites every policy on upgrade.
 fn identify(code: &Code, terms: &Terms) -> String {
-    let Terms { hook, priority, on_failure, scope: Scope { namespaces, requirements }, settings } = terms;
+    let Terms { hook, mode, priority, on_failure, scope: Scope { namespaces, requirements }, settings } =
+        terms;
     let requirements: Vec<Value> = requirements
         .iter()
         .map(|Requirement { key, operator }| match operator {
@@ -144,7 +162,11 @@ fn identify(code: &Code, terms: &Terms) -> String {
     };
     let code = code.digest().to_string();
     let encoded = json!([hook.name(), code, settings, namespaces, requirements, priority, on_failure]);
-    let mut id = Digest::of(&[encoded.to_string().as_bytes()]).to_string();
+    let mode: &[u8] = match mode {
+        Mode::Enforce => b"",
+        Mode::Shadow => b"shadow",
+    };
+    let mut id = Digest::of(&[encoded.to_string().as_bytes(), mode]).to_string();
     id.truncate(ID_LENGTH);
     id
 }

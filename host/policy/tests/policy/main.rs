@@ -5,9 +5,11 @@
 
 mod builtins;
 mod calls;
+mod cases;
 mod chains;
 mod child;
 mod guest;
 mod loading;
 mod parsing;
+mod shadows;
 mod support;

@@ -27,6 +27,10 @@ fn spelling_does_not_change_the_revision() {
         unquoted.replace('\n', "\r\n"),
         format!("---\n{}", CLEAN.replace('\n', " # why\n")),
         format!("{}{CLEAN}", "# a long preamble\n".repeat(200)),
+        format!("{CLEAN}---\r\n# {CLEAN:?}\n"),
+        format!("{CLEAN}...\n"),
+        CLEAN.replace('\n', " \t\n"),
+        CLEAN.replace("other: x", "<<: {other: x}"),
         CLEAN.replace("priority: 10", "priority: \"10\""),
         CLEAN.replace("[a, b]", "[b, a, b]"),
         CLEAN.replace("{maxBatch: 2, other: x}", "\n  other: x\n  maxBatch: 2"),
@@ -73,7 +77,8 @@ fn ids_stay_the_same_across_releases() {
 fn mistakes_name_their_line_and_key() {
     let expression = |text| format!("match:\n  matchExpressions:\n  - {text}");
     for (yaml, expected) in [
-        ("priorty: 1".into(), "line 2: priorty: unknown key; expected one of plugin, mode, priority"),
+        ("priorty: 1".into(), "line 2: priorty: unknown key; did you mean `priority`?"),
+        ("rank: 1".into(), "line 2: rank: unknown key; expected one of plugin, "),
         ("priority: high".into(), "line 2: priority: expected a whole number"),
         ("priority: 1.5".into(), "line 2: priority: expected a whole number"),
         ("priority: 99999999999".into(), "line 2: priority: expected a whole number"),
@@ -83,8 +88,8 @@ fn mistakes_name_their_line_and_key() {
         ("settings: {a: .inf}".into(), "line 2: "),
         ("settings:\n\ta: 1".into(), "line 3: "),
         ("---\nplugin: builtin:fixed".into(), "multiple"),
-        ("mode: shadow".into(), "line 2: mode: shadow mode is not supported"),
-        ("mode: audit".into(), "line 2: mode: expected `enforce`, not `audit`"),
+        ("imagePullSecret: a".into(), "line 2: imagePullSecret: only an oci:// plugin is pulled"),
+        ("mode: audit".into(), "line 2: mode: expected `enforce` or `shadow`, not `audit`"),
         ("onFailure: ignore".into(), "line 2: onFailure: expected `hold` or `pass`, not `ignore`"),
         ("match:\n  namespace: [a]".into(), "line 3: match.namespace: unknown key"),
         ("match:\n  namespaces: []".into(), "line 3: match.namespaces: an empty list could mean all or none"),
@@ -118,7 +123,8 @@ fn a_plugin_that_cannot_be_had_is_explained() {
         ("plugin: builtin:demand", "line 1: plugin: builtin:demand is not supported"),
         ("plugin: builtin:fixd", "there is no builtin:fixd; the scale hook has builtin:fixed"),
         ("plugin: builtin:rules", "builtin:rules is for the rollback hook, not scale"),
-        ("plugin: oci://example.com/p@sha256:00", "plugins from a registry are not supported"),
+        ("plugin: oci://example.com/p@sha256:00", "invalid reference format"),
+        ("plugin: oci://example.com/p:1", "it must end in @sha256:DIGEST"),
         ("plugin: fixed", "for the built-in, write `builtin:fixed`"),
         ("plugin: absent", "line 1: plugin: binaryData has no key `absent`"),
     ] {

@@ -19,6 +19,8 @@ use super::stored::StoredCopy;
 /// What is known about a policy.
 pub(super) struct Situation {
     written: Result<Revision, LoadError>,
+    /// The digest of the ConfigMap's content, which each answer names.
+    content: Option<String>,
     answer: Answer,
     copies: Vec<StoredCopy>,
     /// The highest sequence number whose name turned out to be taken.
@@ -28,6 +30,8 @@ pub(super) struct Situation {
     ready: Option<Revision>,
     /// By revision id.
     failures: HashMap<String, LoadError>,
+    /// The written revision has failed before, for a cause that may pass.
+    retrying: bool,
 }
 
 /// What the host has under the policy's name.
@@ -92,7 +96,9 @@ impl Situation {
     }
 
     fn load(&self, wanted: &Revision) -> Step {
-        if self.in_force().is_none() {
+        // A rejected policy has no effect, however long its registry takes to fail each retry.
+        let has_no_effect = self.retrying && self.last_good().is_none();
+        if self.in_force().is_none() && !has_no_effect {
             // Either may end up in force, and they may differ in hook and match.
             let fallback = self.last_good().filter(|good| *good != wanted);
             let possible: Vec<Revision> = [wanted].into_iter().chain(fallback).cloned().collect();
@@ -109,18 +115,18 @@ impl Situation {
         if let Some(copy) = superseded.filter(|_| wanted.is_some_and(|wanted| self.is_stored(wanted))) {
             return Some(Step::Prune(copy.clone()));
         }
-        let answer = self.due_answer(wanted);
+        let answer = Answer { content: self.content.clone(), ..self.due_answer(wanted) };
         (answer != self.answer).then_some(Step::Answer(answer))
     }
 
     fn due_answer(&self, wanted: Option<&Revision>) -> Answer {
-        let in_force = self.in_force().map(Revision::id);
+        let in_force = self.in_force();
         let Err(rejection) = self.accepted() else {
             return Answer::new(in_force, None, None);
         };
         let written = self.written.as_ref().ok();
         if let Some(good) = wanted
-            && Some(good.id()) != in_force
+            && Some(good) != in_force
             && let Some(failure) = self.failures.get(good.id())
         {
             let stuck = format!("the last good revision, {}, does not load: {failure}", good.id());
@@ -176,7 +182,17 @@ impl Situation {
 impl Situation {
     pub fn new(written: Result<Revision, LoadError>, answer: Answer) -> Situation {
         let (copies, failures) = Default::default();
-        Situation { written, answer, copies, taken: 0, held: Held::Nothing, ready: None, failures }
+        Situation {
+            written,
+            content: None,
+            answer,
+            copies,
+            taken: 0,
+            held: Held::Nothing,
+            ready: None,
+            failures,
+            retrying: false,
+        }
     }
 
     pub fn written(&self) -> Result<&Revision, &LoadError> {
@@ -194,9 +210,14 @@ impl Situation {
         {
             self.failures.clear();
             self.ready = None;
+            self.retrying = false;
         }
         self.written = written;
         self.answered(answer);
+    }
+
+    pub fn content_is(&mut self, digest: String) {
+        self.content = Some(digest);
     }
 
     pub fn answered(&mut self, answer: Answer) {
@@ -251,6 +272,7 @@ impl Situation {
     /// Forgets the failures that may pass.
     pub fn retry(&mut self) {
         let mut failures = std::mem::take(&mut self.failures);
+        self.retrying |= !failures.is_empty();
         failures.retain(|id, failure| !self.may_pass(id, failure));
         self.failures = failures;
     }

@@ -232,7 +232,7 @@ fn a_standby_gives_up_a_revision_that_the_leader_found_unfit() {
     world.edit(Ok(revision(2)));
     assert_eq!(world.settle(), "try 2, install 2");
 
-    world.answer = Answer::new(Some(revision(1).id()), Some("traps".into()), Some(revision(2).id()));
+    world.answer = Answer::new(Some(&revision(1)), Some("traps".into()), Some(revision(2).id()));
     world.edit(Ok(revision(2)));
     assert_eq!(world.settle(), "restore 1, install 1");
 }

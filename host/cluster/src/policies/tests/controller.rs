@@ -46,8 +46,14 @@ impl Controller {
         let client = test_cluster::shared().await?.plane().client_for(&user).await?;
         let (host, leading) = (host().await?, watch::Sender::new(leading));
         let (report, mut progress) = watch::channel(Progress::default());
-        let task =
-            JoinSet::from_iter([run(client, namespace.into(), host.clone(), leading.subscribe(), report)]);
+        let task = JoinSet::from_iter([run(
+            client,
+            namespace.into(),
+            host.clone(),
+            <_>::default(),
+            leading.subscribe(),
+            report,
+        )]);
         timeout(PATIENCE, progress.wait_for(|reached| *reached == Progress::Loaded)).await??;
         Ok(Controller { leading, host, user, _task: task })
     }

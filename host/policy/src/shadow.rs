@@ -1,0 +1,155 @@
+//! Policies that are asked, and compared with the real answer, but never heeded.
+
+use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use berm_core::hook::{Action, Answer, Failure, Hook, Opinion, Policy as _, Question, Ruling, rollback};
+
+use crate::lanes::Lanes;
+use crate::lock;
+use crate::policy::{Allowance, Policy};
+
+/// All shadows share one thread, so together they take at most one core.
+pub(crate) const WORKERS: u16 = 1;
+/// The questions that may wait for one shadow. It misses any more.
+const BACKLOG: usize = 256;
+const DIFFERENCES_LOGGED_PER_SECOND: usize = 10;
+const RECHECK: Duration = Duration::from_secs(5);
+
+/// How a shadow's opinion on one question compares with the real answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Comparison {
+    Same,
+    Different,
+    NoOpinion,
+    Failed,
+    /// It was too far behind to be asked.
+    Skipped,
+}
+
+impl Comparison {
+    pub fn name(self) -> &'static str {
+        match self {
+            Comparison::Same => "same",
+            Comparison::Different => "different",
+            Comparison::NoOpinion => "no-opinion",
+            Comparison::Failed => "failed",
+            Comparison::Skipped => "skipped",
+        }
+    }
+}
+
+type Observer = Arc<dyn Fn(Hook, &str, Comparison) + Send + Sync>;
+
+/// A policy in shadow mode.
+pub(crate) struct Shadow {
+    pub policy: Policy,
+    backlog: AtomicUsize,
+    log_allowance: Mutex<Allowance>,
+}
+
+/// Asks shadows, away from the threads that give real answers.
+pub(crate) struct Shadows {
+    lanes: Lanes<u64>,
+    observer: Mutex<Observer>,
+}
+
+impl Shadows {
+    pub fn start(stack_size: usize) -> io::Result<Shadows> {
+        let lanes = Lanes::start(WORKERS.into(), stack_size)?;
+        Ok(Shadows { lanes, observer: Mutex::new(Arc::new(|_, _, _| {})) })
+    }
+
+    pub fn observe(&self, observer: Observer) {
+        *lock(&self.observer) = observer;
+    }
+
+    /// Never waits.
+    pub fn ask(&self, shadow: &Arc<Shadow>, question: &Arc<Question>, real: &Ruling) {
+        let (observer, hook) = (lock(&self.observer).clone(), question.hook());
+        if shadow.backlog.fetch_add(1, Ordering::Relaxed) >= BACKLOG {
+            shadow.backlog.fetch_sub(1, Ordering::Relaxed);
+            return observer(hook, &shadow.policy.name, Comparison::Skipped);
+        }
+        // Weak, so that a replaced revision does not go on working through its backlog.
+        let (queued, question, real) = (Arc::downgrade(shadow), question.clone(), real.clone());
+        self.lanes.submit(shadow.policy.serial, move || {
+            let Some(shadow) = queued.upgrade() else { return };
+            shadow.backlog.fetch_sub(1, Ordering::Relaxed);
+            observer(hook, &shadow.policy.name, shadow.compare(&question, &real));
+        });
+    }
+}
+
+/// Has a waiting operation asked about again soon. Otherwise a shadow would see it only as it
+/// starts to wait, and never show a rule such as "give up after 30 s".
+pub(crate) fn keep_watching(hook: Hook, answer: &mut Answer) {
+    if hook == Hook::Rollback && is_waiting(&answer.ruling) {
+        answer.ask_again = Some(answer.ask_again.map_or(RECHECK, |asked| asked.min(RECHECK)));
+    }
+}
+
+fn is_waiting(ruling: &Ruling) -> bool {
+    matches!(
+        ruling,
+        Ruling::NoOpinion | Ruling::Verdict { action: Action::Rollback(rollback::Action::Wait(_)), .. }
+    )
+}
+
+impl Shadow {
+    pub fn new(policy: Policy) -> Shadow {
+        let log_allowance = Allowance::per_second(DIFFERENCES_LOGGED_PER_SECOND).into();
+        Shadow { policy, backlog: AtomicUsize::new(0), log_allowance }
+    }
+
+    fn compare(&self, question: &Question, real: &Ruling) -> Comparison {
+        let (policy, hook, subject) = (self.policy.name.as_str(), question.hook(), &question.subject);
+        let subject = format_args!("{} {}/{}", subject.kind, subject.namespace, subject.name);
+        let may_log = || lock(&self.log_allowance).take(1) == 1;
+        match self.policy.decide(question) {
+            Ok(Opinion::None { .. }) => Comparison::NoOpinion,
+            Ok(Opinion::Verdict { action, .. }) if agrees(action, real) => Comparison::Same,
+            Ok(Opinion::Verdict { action, reason }) => {
+                if may_log() {
+                    let (would, real) = (describe(action), describe_ruling(real));
+                    tracing::info!(policy, %hook, would, %reason, real, "A shadow differs on {subject}");
+                }
+                Comparison::Different
+            }
+            Err(failure) => {
+                if let Failure::Error(error) = failure
+                    && may_log()
+                {
+                    tracing::warn!(policy, %hook, %error, "A shadow failed on {subject}");
+                }
+                Comparison::Failed
+            }
+        }
+    }
+}
+
+/// Delays and pacing do not count, or two policies would hardly ever agree.
+fn agrees(action: Action, real: &Ruling) -> bool {
+    match (action, real) {
+        (Action::Rollback(rollback::Action::Wait(_)), _) => is_waiting(real),
+        (_, Ruling::Verdict { action: real, .. }) => describe(action) == describe(*real),
+        (_, Ruling::NoOpinion | Ruling::Failed { .. }) => false,
+    }
+}
+
+fn describe(action: Action) -> String {
+    match action {
+        Action::Scale(scale) => format!("target {}", scale.target),
+        other => other.name().into(),
+    }
+}
+
+fn describe_ruling(ruling: &Ruling) -> String {
+    match ruling {
+        Ruling::Verdict { policy, action, .. } => format!("{} by {policy}", describe(*action)),
+        Ruling::NoOpinion => "no opinion".into(),
+        Ruling::Failed { policy, .. } => format!("a failure of {policy}"),
+    }
+}

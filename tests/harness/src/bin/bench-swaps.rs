@@ -1,0 +1,100 @@
+//! Swaps a policy between distinct plugins while claims are served, and judges what that leaves.
+
+use std::cell::Cell;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail, ensure};
+use berm_harness::prelude::*;
+use tokio::time::MissedTickBehavior;
+
+/// A snapshot plugin, so that every claim and every new member waits for a call to it.
+const PLUGIN: &[u8] = include_bytes!("../../../../plugins/dist/settle.wasm");
+const POLICY: &str = "swapped";
+const REVISION: &str = "berm.dev/revision";
+
+const SWAPS: u32 = 1000;
+/// Before the baseline, so that threads, buffers and the first plugin do not count as growth.
+const WARM_UP_SWAPS: u32 = 20;
+const CLAIM_INTERVAL: Duration = Duration::from_millis(200);
+const MAX_GROWTH_MIB: f64 = 10.0;
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let arguments: Vec<_> = std::env::args_os().skip(1).map(PathBuf::from).collect();
+    let [berm] = arguments.as_slice() else { bail!("usage: bench-swaps PATH-TO-BERM") };
+    let cluster = Cluster::private(berm).await?;
+    let namespace = cluster.namespace().await?;
+    let berm = cluster.berm(&namespace).env("RUST_LOG", "info,berm_cluster::policies=warn").start().await?;
+    let test = Test { berm, namespace, cluster };
+
+    test.apply(template("t")).await?;
+    test.apply(pool("p", "t", 10)).await?;
+    swap(&test, 0).await?;
+    let claims = Cell::new(0);
+    tokio::select! {
+        outcome = measure(&test, &claims) => outcome,
+        outcome = claim_for_ever(&test, &claims) => outcome.context("a claim was not served"),
+    }
+}
+
+async fn measure(test: &Test, claims: &Cell<u32>) -> Result<()> {
+    let cold = resident_mib(test)?;
+    for number in 1..=WARM_UP_SWAPS {
+        swap(test, number).await?;
+    }
+    let (before, claims_before, start) = (resident_mib(test)?, claims.get(), Instant::now());
+    for done in 1..=SWAPS {
+        swap(test, WARM_UP_SWAPS + done).await?;
+        if done % 100 == 0 {
+            println!("{done:>5} swaps: {:.1} MiB", resident_mib(test)?);
+        }
+    }
+    let after = resident_mib(test)?;
+
+    let metrics = test.berm.metrics().await?;
+    let verdicts = metrics.sum("berm_policy_verdicts_total", &[("policy", POLICY)]).unwrap_or_default();
+    let failures = metrics.sum("berm_policy_failures_total", &[]).unwrap_or_default();
+    let config_maps = test.list(CONFIG_MAP).await?;
+    let copies = config_maps.iter().filter(|object| object.label("berm.dev/revision-of").is_some()).count();
+
+    println!("{SWAPS} swaps in {:.0?}, with {} claims served", start.elapsed(), claims.get() - claims_before);
+    println!("Calls: {verdicts} verdicts from the swapped policy, {failures} failures");
+    println!("Memory: {cold:.1} MiB before the warm-up, {before:.1} after it, {after:.1} at the end");
+    println!("Revision ConfigMaps left: {copies}");
+    ensure!(verdicts >= f64::from(claims.get()), "the claims did not reach the plugin");
+    ensure!(failures == 0.0, "calls failed");
+    ensure!(after - before < MAX_GROWTH_MIB, "memory grew by {MAX_GROWTH_MIB} MiB or more");
+    ensure!(copies == 1, "there should be one revision ConfigMap");
+    Ok(())
+}
+
+/// Each plugin has a digest of its own, so Berm must compile, link, store and at last free each.
+async fn swap(test: &Test, number: u32) -> Result<()> {
+    let plugin = with_custom_section(PLUGIN, &number.to_le_bytes());
+    let applied = test
+        .apply(policy(POLICY, "snapshot", "plugin: plugin.wasm").with_binary("plugin.wasm", &plugin))
+        .await?;
+    let is_swapped = |policy: &Value| policy.annotation(REVISION) != applied.annotation(REVISION);
+    test.wait(CONFIG_MAP, POLICY, is_swapped).await.map(drop)
+}
+
+async fn claim_for_ever(test: &Test, served: &Cell<u32>) -> Result<()> {
+    let mut turns = tokio::time::interval(CLAIM_INTERVAL);
+    turns.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        turns.tick().await;
+        let name = format!("claim-{}", served.get());
+        test.create(claim(&name, "p")).await?;
+        test.wait(CLAIM, &name, Value::is_ready).await?;
+        test.delete(CLAIM, &name).await?;
+        served.set(served.get() + 1);
+    }
+}
+
+fn resident_mib(test: &Test) -> Result<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", test.berm.pid()))
+        .context("this benchmark reads memory from Linux's /proc")?;
+    let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
+    Ok(kib.context("no VmRSS")?.trim().parse::<f64>()? / 1024.0)
+}
