@@ -66,7 +66,8 @@ async fn a_retained_claim_loses_its_warm_sandbox_and_gets_another_when_it_is_ext
     test.patch(CLAIM, "c", claim_deadline(&in_seconds(2), "Retain")).await?;
     test.wait_gone(SANDBOX, member.name()).await?;
     test.wait_gone(VOLUME, &format!("data-{}", member.name())).await?;
-    let expired = test.wait(CLAIM, "c", |it| it["status"]["sandbox"].is_null()).await?;
+    let expired = test.wait(CLAIM, "c", |it| bound(it).is_empty()).await?;
+    assert_eq!(expired["status"]["sandbox"], json!({}));
     assert_eq!(state(&expired, "Ready"), ("False", "ClaimExpired"));
     event(&test, CLAIM, "c", "Normal", "ClaimExpired").await?;
 

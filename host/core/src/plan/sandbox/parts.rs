@@ -105,6 +105,10 @@ impl Site<'_> {
         if let Some(obstacle) = self.known_to_be_invalid() {
             return Ok(obstacle);
         }
+        // A restart or relist forgets a stranger outside the watch, and a read finds it without a write.
+        if !self.stored().0.is_empty() {
+            cx.confirm([place.clone()])?;
+        }
         let refusal =
             cx.write(Write::new(step, place.clone(), Verb::Create(draft)).urgent(!self.role.is_member()))?;
         held_back(cx, place, refusal)
