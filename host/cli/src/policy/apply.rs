@@ -10,6 +10,7 @@ use clap::Args;
 use flate2::Compression;
 use flate2::read::GzEncoder;
 use k8s_openapi::api::core::v1::ConfigMap;
+use serde::Serialize;
 
 use super::cluster::ClusterArgs;
 use super::folder::{Folder, FolderArgs};
@@ -96,7 +97,26 @@ fn pack<'a>(key: &'a str, code: &[u8], room: usize) -> Result<(&'a str, Vec<u8>)
 }
 
 fn print_manifest(manifest: &ConfigMap) -> Result<()> {
-    let yaml = serde_saphyr::to_string(manifest)?;
+    /// In the order in which people read one. Its own is alphabetical, with the plugin first.
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Ordered<M, D, B> {
+        api_version: &'static str,
+        kind: &'static str,
+        metadata: M,
+        data: D,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        binary_data: Option<B>,
+    }
+    let ConfigMap { metadata, data, binary_data, .. } = manifest;
+    let binary_data = binary_data.as_ref();
+    let yaml = serde_saphyr::to_string(&Ordered {
+        api_version: "v1",
+        kind: "ConfigMap",
+        metadata,
+        data,
+        binary_data,
+    })?;
     if yaml.len() > MAX_ANNOTATIONS * 9 / 10 {
         eprintln!("note: a manifest this large may need `kubectl apply --server-side`");
     }

@@ -1,7 +1,7 @@
 //! Reads a revision out of a ConfigMap.
 
 use berm_core::hook::Hook;
-use berm_policy::{LoadError, POLICY_FILE, Revision};
+use berm_policy::{Digest, LoadError, POLICY_FILE, Revision};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
@@ -11,6 +11,20 @@ pub(super) const HOOK_LABEL: &str = "berm.dev/policy";
 /// One that is being deleted is not: the garbage collector is already taking its copies.
 pub(super) fn is_policy(object: &ObjectMeta) -> bool {
     object.deletion_timestamp.is_none() && object.labels.iter().any(|labels| labels.contains_key(HOOK_LABEL))
+}
+
+/// Stands for all that an author writes, so that an answer can say what it is about. A ConfigMap has
+/// no generation.
+pub(super) fn content_digest(policy: &ConfigMap) -> String {
+    let hook = policy.labels().get(HOOK_LABEL).map(|hook| (HOOK_LABEL, hook.as_bytes()));
+    let texts = policy.data.iter().flatten().map(|(key, text)| (key.as_str(), text.as_bytes()));
+    let files = policy.binary_data.iter().flatten().map(|(key, file)| (key.as_str(), file.0.as_slice()));
+    let line = |section, (key, value)| format!("{section} {key} {}\n", Digest::of(&[value]));
+    let lines: String = (hook.into_iter().map(|entry| line("label", entry)))
+        .chain(texts.map(|entry| line("data", entry)))
+        .chain(files.map(|entry| line("binaryData", entry)))
+        .collect();
+    format!("{:.16}", Digest::of(&[lines.as_bytes()]).to_string())
 }
 
 pub(super) fn read(policy: &ConfigMap) -> Result<Revision, LoadError> {

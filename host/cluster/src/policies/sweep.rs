@@ -64,7 +64,7 @@ async fn sweep(
         }
         // First, because the copy is the only reminder to do it.
         if let Some(owner) = owner.filter(|owner| is_leading() && Answer::read(owner) != Answer::default()) {
-            requests.answer(&owner, &Answer::default()).await?;
+            requests.answer(&owner, &Answer::default(), &[]).await?;
         }
         if is_leading() {
             requests.delete_copy(name, uid).await?;

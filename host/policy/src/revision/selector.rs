@@ -3,8 +3,8 @@
 use berm_core::Text;
 use berm_core::hook::{Operator, Requirement, Scope};
 
-use super::field::Field;
 use crate::LoadError;
+use crate::document::Field;
 
 /// Sorts every list, so that their order does not change the revision.
 pub(super) fn read(scope: &Field) -> Result<Scope, LoadError> {

@@ -19,6 +19,7 @@ use self::ticker::Ticker;
 use crate::Limits;
 
 /// Something that a plugin finds wrong or doubtful in its settings.
+#[derive(Clone)]
 pub(crate) struct Finding {
     /// A JSON Pointer into the settings.
     pub path: String,

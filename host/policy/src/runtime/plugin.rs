@@ -32,6 +32,7 @@ pub(crate) struct Call<T> {
     pub log: Log,
     /// It met the deadline, the one limit that depends on the machine.
     pub timed_out: bool,
+    pub fuel: u64,
 }
 
 impl Plugin {
@@ -81,12 +82,12 @@ impl Entry {
     }
 
     pub fn decide(&self, settings: &str, question: &Question) -> Call<Opinion> {
-        let Call { result, log, timed_out } =
+        let Call { result, log, timed_out, fuel } =
             self.call(|store, instance| self.exports.decide(store, instance, settings, question));
         let result = result.and_then(|returned| {
             returned.map_err(|error| one_line(&format!("the plugin returned an error: {error}"), MAX_ERROR))
         });
-        Call { result, log, timed_out }
+        Call { result, log, timed_out, fuel }
     }
 
     /// Runs `body` on a fresh instance. The thread needs more stack than the plugin may use.
@@ -99,6 +100,7 @@ impl Entry {
             let instance = linked.instantiate(&mut store)?;
             body(&mut store, &instance)
         }));
+        let fuel = runtime.limits.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
         let guest = store.into_data();
         let timed_out = matches!(&result, Ok(Err(error)) if error.downcast_ref() == Some(&Trap::Interrupt));
         let result = match result {
@@ -106,6 +108,6 @@ impl Entry {
             Ok(Err(error)) => Err(one_line(&format!("the plugin {}", guest.explain(&error)), MAX_ERROR)),
             Err(_) => Err("the WebAssembly engine panicked".into()),
         };
-        Call { result, log: guest.log, timed_out }
+        Call { result, log: guest.log, timed_out, fuel }
     }
 }

@@ -1,7 +1,7 @@
 //! What a revision must get through before it may be swapped in.
 
 mod recent;
-mod sample;
+pub(crate) mod sample;
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use berm_core::hook::Question;
 
 pub(crate) use self::recent::Recent;
 use crate::policy::{Policy, write_log};
-use crate::runtime::{Call, Plugin};
+use crate::runtime::{Call, Finding, Plugin};
 use crate::{Limits, LoadError, Revision};
 
 const MAX_WARNINGS: usize = 16;
@@ -26,12 +26,29 @@ pub enum Trial {
 pub struct Candidate {
     pub(crate) policy: Policy,
     warnings: Vec<String>,
+    doubts: Doubts,
+}
+
+/// What a plugin found doubtful in its settings. A new comment moves their lines, but changes no
+/// revision and so brings no new trial.
+#[derive(Clone, Default)]
+pub struct Doubts(Vec<Finding>);
+
+impl Doubts {
+    /// Each with its line and key in this spelling of the revision.
+    pub fn warnings(&self, revision: &Revision) -> Vec<String> {
+        self.0.iter().map(|finding| revision.place(finding)).collect()
+    }
 }
 
 impl Candidate {
     /// What the plugin found doubtful in its settings, each with its line and key.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    pub fn doubts(&self) -> &Doubts {
+        &self.doubts
     }
 }
 
@@ -54,7 +71,8 @@ impl Audition {
         write_log(&name, &check.log);
         let findings = require(check, "while checking its settings")?
             .map_err(|finding| LoadError::invalid(revision.place(&finding)))?;
-        let warnings = findings.iter().take(MAX_WARNINGS).map(|finding| revision.place(finding)).collect();
+        let doubts = Doubts(findings.into_iter().take(MAX_WARNINGS).collect());
+        let warnings = doubts.warnings(&revision);
 
         if trial == Trial::Full {
             // The log of a call that decides nothing would only mislead.
@@ -68,7 +86,7 @@ impl Audition {
                 })?;
             }
         }
-        Ok(Candidate { policy: Policy::running(&name, &revision, entry, limits), warnings })
+        Ok(Candidate { policy: Policy::running(&name, &revision, entry, limits), warnings, doubts })
     }
 }
 

@@ -6,7 +6,7 @@ use berm_core::hook::{Hook, Input, Operator, Question, Scope, Subject, rollback,
 use berm_core::{Text, Time};
 
 /// 2026-01-01T00:00:00Z.
-const NOW: Time = Time(1_767_225_600_000);
+pub(crate) const NOW: Time = Time(1_767_225_600_000);
 const SAMPLE: Text = Text::new_static("sample");
 
 pub(super) fn question(hook: Hook, scope: &Scope) -> Question {
@@ -19,7 +19,7 @@ pub(super) fn question(hook: Hook, scope: &Scope) -> Question {
 }
 
 /// A plugin may rely on the labels that its policy's `match` demands.
-fn subject_within(scope: &Scope, kind: &str) -> Subject {
+pub(crate) fn subject_within(scope: &Scope, kind: &str) -> Subject {
     let labels = scope.requirements.iter().filter_map(|requirement| match &requirement.operator {
         Operator::In(values) => Some((requirement.key.clone(), values.first()?.clone())),
         Operator::Exists => Some((requirement.key.clone(), SAMPLE)),
@@ -36,7 +36,7 @@ fn subject_within(scope: &Scope, kind: &str) -> Subject {
     }
 }
 
-fn starting_pod() -> rollback::Input {
+pub(crate) fn starting_pod() -> rollback::Input {
     rollback::Input {
         operation: "provision".into(),
         cause: "Starting".into(),
@@ -51,21 +51,27 @@ fn starting_pod() -> rollback::Input {
     }
 }
 
-fn ready_pod() -> snapshot::Input {
-    let condition = |name: &str| snapshot::Condition {
+pub(crate) fn condition(name: &str) -> snapshot::Condition {
+    snapshot::Condition {
         name: name.into(),
         status: "True".into(),
         age: Duration::from_secs(1),
         ..snapshot::Condition::default()
-    };
-    let container = snapshot::Container {
+    }
+}
+
+pub(crate) fn container() -> snapshot::Container {
+    snapshot::Container {
         name: SAMPLE,
         state: "running".into(),
         ready: true,
         image: "example.com/sample:1".into(),
         image_id: format!("example.com/sample@sha256:{:064}", 0).into(),
         ..snapshot::Container::default()
-    };
+    }
+}
+
+pub(crate) fn ready_pod() -> snapshot::Input {
     snapshot::Input {
         settled: "not-ready".into(),
         proposed: "ready".into(),
@@ -76,7 +82,7 @@ fn ready_pod() -> snapshot::Input {
             phase: "Running".into(),
             node: Some(SAMPLE),
             conditions: ["PodScheduled", "Initialized", "ContainersReady", "Ready"].map(condition).into(),
-            containers: vec![container],
+            containers: vec![container()],
             ..snapshot::Pod::default()
         },
     }

@@ -9,6 +9,7 @@ use berm_core::hook::{
 use berm_core::report::Guard;
 use berm_policy::{Bench, Case, CaseFile, Decision, Expectation, LoadError, Outcome, Revision};
 
+use crate::guest::Guest;
 use crate::support::{HEADROOM, Tenant, assert_mentions};
 
 const CLEAN: &str = "\
@@ -238,7 +239,11 @@ fn a_decision_reads_back_exactly_and_is_a_case() {
 }
 
 async fn run(hook: Hook, yaml: &str, cases: &str) -> Vec<Outcome> {
-    let (host, revision) = (Tenant::new().await.host, policy(hook, yaml));
+    run_on(policy(hook, yaml), cases).await
+}
+
+async fn run_on(revision: Revision, cases: &str) -> Vec<Outcome> {
+    let host = Tenant::new().await.host;
     let bench = Bench::new(&host, &revision, &host.compile(revision.code()).await.unwrap()).unwrap();
     let mut outcomes = Vec::new();
     for case in CaseFile::parse("c.yaml", cases, &revision).unwrap().cases {
@@ -312,4 +317,20 @@ async fn the_guards_have_their_say() {
 - {input: {replicas: 5, maxReplicas: 7}, expect: {target: 7, veto: null}}";
     let outcomes = run(Hook::Scale, "plugin: plugin.wasm\nsettings: {spare: 2}", cases).await;
     assert_eq!(bounds(outcomes), [vec![Bound::Target(6)], vec![]]);
+}
+
+#[tokio::test]
+async fn a_failed_call_keeps_its_log_and_shows_who_decides_instead() {
+    let chatter = "(call $log (i32.const 0) (i32.const 1024) (i32.const 5))".repeat(20);
+    let guest = Guest::deciding(&format!("{chatter} (loop (br 0))"))
+        .with(r#"(data (i32.const 1024) "hello")"#)
+        .build();
+    let revision = Revision::parse(Hook::Scale, "plugin: p\nonFailure: pass", |_| Some(&guest)).unwrap();
+    let outcome =
+        run_on(revision, "{input: {replicas: 3}, expect: {verdict: error, reason: fuel}}").await.remove(0);
+
+    assert!(outcome.passed, "{outcome:?}");
+    assert_eq!((outcome.log, outcome.dropped_log_lines), (vec![("debug", "hello".into()); 16], 4));
+    assert_eq!(outcome.usage.unwrap().fuel, berm_policy::Limits::default().fuel);
+    assert_mentions(outcome.with_default.unwrap(), "scale, target 3");
 }
