@@ -1,0 +1,36 @@
+//! `berm policy new`: a small working plugin, with its policy and cases.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use berm_core::hook::Hook;
+use clap::Args;
+
+use super::folder::hook_parser;
+use super::project::{Language, Project};
+use crate::local::for_a_shell;
+
+#[derive(Debug, Args)]
+pub struct NewArgs {
+    /// The directory to write
+    dir: PathBuf,
+
+    /// The question that the plugin answers
+    #[arg(long, value_parser = hook_parser())]
+    hook: Hook,
+
+    /// The language to write it in
+    #[arg(long, value_enum, default_value_t = Language::Rust)]
+    lang: Language,
+}
+
+pub fn run(args: NewArgs) -> Result<()> {
+    let Project { dir, language } = Project::create(&args.dir, args.hook, args.lang)?;
+    crate::print(&format!(
+        "Wrote a {} plugin to {}. Next:\n\n  cd {}\n  {}\n  berm policy build .\n  berm policy test .\n",
+        args.hook,
+        dir.join(language.source()).display(),
+        for_a_shell(&dir),
+        language.install(),
+    ))
+}

@@ -1,0 +1,75 @@
+// Settings, inputs and answers in the JavaScript SDK, with the host's log stubbed.
+
+import assert from "node:assert/strict";
+import { registerHooks } from "node:module";
+import { test } from "node:test";
+
+registerHooks({
+  resolve: (name, context, next) =>
+    next(name.startsWith("berm:") ? "data:text/javascript,export function log() {}" : name, context),
+});
+const { rollBack } = await import("../../plugins/sdk-js/rollback.js");
+const { noOpinion, policy, scaleTo } = await import("../../plugins/sdk-js/scale.js");
+const { boolean, count, duration, list, map, number, optional, record, text } = await import(
+  "../../plugins/sdk-js/settings.js"
+);
+
+const settings = record({
+  count,
+  on: optional(boolean, false),
+  name: optional(text),
+  rules: optional(list(record({ maxWait: duration }))),
+  weights: optional(map(number)),
+});
+
+const ask = (decide, input = {}) => policy({ settings: {}, decide }).decide("{}", input);
+
+test("settings are read as people write them", () => {
+  const written = { count: "3", on: "true", name: 7, rules: { maxWait: "1m30.5s" }, weights: null };
+  const read = { count: 3, on: true, name: "7", rules: [{ maxWait: 90_500 }], weights: undefined };
+  assert.deepEqual(settings.read(written, ""), read);
+});
+
+test("a mistake in settings is named with its place", () => {
+  for (const [written, path, message] of [
+    [{}, "", /missing key `count`/],
+    [{ toString: 1 }, "/toString", /unknown key `toString`/],
+    [{ count: -1 }, "/count", /expected a whole number/],
+    [{ count: 1, rules: [{ maxWait: 0 }, { maxWait: 30 }] }, "/rules/1/maxWait", /a duration/],
+    [{ count: 1, weights: { "a/b": "NaN" } }, "/weights/a~1b", /expected a number/],
+    [[], "", /expected keys and values/],
+  ]) {
+    assert.throws(() => settings.read(written, ""), { path, message });
+  }
+});
+
+test("times and labels are lifted", () => {
+  let lifted;
+  const keep = (_, input) => {
+    lifted = input;
+    return noOpinion();
+  };
+  ask(keep, { subject: { labels: [["at", "x"]] }, warmUps: [{ at: 5n, took: 1500n }] });
+  const labels = new Map([["at", "x"]]);
+  assert.deepEqual(lifted, { subject: { labels }, warmUps: [{ at: new Date(5), took: 1500 }] });
+});
+
+test("a delay is rounded up", () => {
+  const { val } = ask(() => scaleTo(3, "why", { maxCreate: 0, askAgain: 1.001 }));
+  assert.deepEqual(val, { target: 3, maxCreate: 0, askAgain: 2n, reason: "why", facts: [] });
+});
+
+test("a wrong answer is an error that says so", () => {
+  for (const [decide, message] of [
+    [() => {}, /decide returned undefined/],
+    [() => rollBack("why"), /no answer of the scale hook/],
+    [() => scaleTo(Number.NaN, "why"), /target must be a whole number/],
+    [() => scaleTo(-1, "why"), /target must be a whole number/],
+    [() => noOpinion("30s"), /must be a number of milliseconds/],
+  ]) {
+    assert.throws(
+      () => ask(decide),
+      (thrown) => typeof thrown === "string" && message.test(thrown),
+    );
+  }
+});

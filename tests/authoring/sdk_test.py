@@ -1,0 +1,73 @@
+"""Settings and answers in the Python SDK, against the bindings of the `scale` hook."""
+
+import unittest
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from berm import Finding, _abi, rollback, scale, settings
+from wit_world.exports import scale as wit
+
+
+@dataclass
+class Rule:
+    max_wait: timedelta
+
+
+@dataclass
+class Settings:
+    count: int
+    on: bool = False
+    name: str | None = None
+    rules: list[Rule] = field(default_factory=list)
+    weights: dict[str, float] = field(default_factory=dict)
+
+
+read = settings.reader(Settings)
+
+
+class Tests(unittest.TestCase):
+    def test_settings_are_read_as_people_write_them(self):
+        written = {"count": "3", "on": "true", "name": 7, "rules": {"maxWait": "1m30.5s"}, "weights": None}
+        self.assertEqual(read(written, ""), Settings(3, True, "7", [Rule(timedelta(seconds=90.5))]))
+
+    def test_a_mistake_in_settings_is_named_with_its_place(self):
+        for written, path, message in [
+            ({}, "", "missing key `count`"),
+            ({"cuont": 1}, "/cuont", "unknown key `cuont`"),
+            ({"count": 1.5}, "/count", "expected a whole number"),
+            ({"count": True}, "/count", "expected a whole number"),
+            ({"count": 1, "rules": [{"maxWait": 0}, {"maxWait": 30}]}, "/rules/1/maxWait", "a duration"),
+            ({"count": 1, "weights": {"a/b": "nan"}}, "/weights/a~1b", "expected a number"),
+            ([], "", "expected keys and values"),
+        ]:
+            with self.subTest(written), self.assertRaisesRegex(Finding, message) as caught:
+                read(written, "")
+            self.assertEqual(caught.exception.path, path)
+
+    def test_a_type_that_settings_cannot_hold_is_refused(self):
+        self.assertRaisesRegex(TypeError, "cannot hold", settings.reader, set[str])
+
+    def test_times_are_lifted(self):
+        lifted = _abi.lifter(list[scale.WarmUp])([wit.WarmUp(at=86_400_000, took=1500)])
+        self.assertEqual(lifted, [scale.WarmUp(datetime(1970, 1, 2, tzinfo=UTC), timedelta(seconds=1.5))])
+
+    def test_a_delay_is_rounded_up(self):
+        answer = scale.Scale(3, "why", max_create=0, ask_again=timedelta(microseconds=1001))
+        self.assertEqual(
+            _abi.lower(answer, "scale", wit), wit.Answer_Verdict(wit.Verdict(3, 0, 2, "why", []))
+        )
+
+    def test_a_wrong_answer_is_an_error_that_says_so(self):
+        for answer, message in [
+            (None, "decide returned None"),
+            (rollback.RollBack("why"), "no answer of the scale hook"),
+            (scale.Scale(-1, "why"), "target must be a whole number"),
+            (scale.Scale(2.5, "why"), "target must be a whole number"),
+            (scale.Scale(1, "why", ask_again=30), "must be a timedelta"),
+        ]:
+            with self.subTest(answer), self.assertRaisesRegex((TypeError, ValueError), message):
+                _abi.lower(answer, "scale", wit)
+
+
+if __name__ == "__main__":
+    unittest.main()
