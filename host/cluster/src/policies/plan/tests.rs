@@ -291,3 +291,16 @@ fn a_last_good_revision_that_does_not_load_keeps_holding_its_calls() {
     world.situation.retry();
     assert_eq!(world.settle(), "restore 1, install 1, Active");
 }
+
+#[test]
+fn a_new_policy_that_was_rejected_holds_no_calls_while_it_is_retried() {
+    let mut world = World::new(1);
+    world.load_failures.push((1, LoadError::Unavailable("the registry is down".into())));
+    assert_eq!(world.settle(), "reserve [1], try 1, withdraw, Rejected, retry later");
+    world.situation.retry();
+    assert_eq!(world.settle(), "try 1, retry later");
+
+    world.load_failures.clear();
+    world.situation.retry();
+    assert_eq!(world.settle(), "try 1, store 1 as #1, install 1, Active");
+}

@@ -160,7 +160,14 @@ async fn a_refused_first_list_is_an_error_that_holds_the_refusal() -> Result<()>
         berm_local::connect(&test_cluster::shared().await?.plane().unprivileged_kubeconfig_for("nobody")?)
             .await?;
     let (_leading, leading) = watch::channel(true);
-    let run = super::run(client, "default".into(), host().await?, leading, watch::Sender::default());
+    let run = super::run(
+        client,
+        "default".into(),
+        host().await?,
+        <_>::default(),
+        leading,
+        watch::Sender::default(),
+    );
     let error = tokio::time::timeout(berm_harness::PATIENCE, run).await?.unwrap_err();
     assert_eq!(error.to_string(), "cannot list the policies in default");
     assert!(
