@@ -53,7 +53,7 @@ impl Default for Limits {
             workers: 16,
             component_size: 64 * MIB,
             download_time: Duration::from_secs(60),
-            compile_time: Duration::from_secs(60),
+            compile_time: Duration::from_mins(3),
             compile_memory: GIB,
         }
     }

@@ -78,7 +78,7 @@ pub struct LimitArgs {
     plugin_download_time: Duration,
 
     /// The time to compile one plugin
-    #[arg(long, value_name = "DURATION", value_parser = time, default_value = "60s")]
+    #[arg(long, value_name = "DURATION", value_parser = time, default_value = "3m")]
     plugin_compile_time: Duration,
 
     /// The memory of the process that compiles a plugin

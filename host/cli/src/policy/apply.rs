@@ -37,7 +37,7 @@ pub struct ApplyArgs {
     print: bool,
 
     /// How long to wait for the controller's answer. 0 does not wait
-    #[arg(long, value_name = "DURATION", default_value = "3m", value_parser = values::duration)]
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = values::duration)]
     timeout: Duration,
 
     #[command(flatten)]
