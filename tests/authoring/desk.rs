@@ -10,6 +10,15 @@ use tempfile::TempDir;
 
 use crate::{BERM, ROOT};
 
+/// Lifts the deadlines, so that no test depends on the machine's speed.
+const UNHURRIED: &str = r#"berm() {
+  case "$1 $2" in
+    'policy test') command berm "$@" --plugin-compile-time 30m --plugin-call-time 1m ;;
+    'policy apply') command berm "$@" --timeout 30m ;;
+    *) command berm "$@" ;;
+  esac
+}"#;
+
 pub struct Desk {
     dir: TempDir,
     cache: PathBuf,
@@ -31,11 +40,12 @@ impl Desk {
 
     /// A shell that stops at the first failure. It has `berm` and the pinned tools, and fetches nothing.
     pub fn shell(&self, script: &str) -> Result<Command> {
+        let script = format!("{UNHURRIED}\n{script}");
         let pinned = ["wasm-toolchain/bin", "python/bin", "node/bin"].map(|bin| self.cache.join(bin));
         let inherited = env::var_os("PATH").unwrap_or_default();
         let path = [Path::new(BERM).with_file_name("")].into_iter().chain(pinned);
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-euc", script]).current_dir(self.dir.path());
+        shell.args(["-euc", &script]).current_dir(self.dir.path());
         shell.env("PATH", env::join_paths(path.chain(env::split_paths(&inherited)))?);
         // Shared, so that the SDK's dependencies are built once.
         shell.env("CARGO_TARGET_DIR", Path::new(ROOT).join("plugins/target/projects"));

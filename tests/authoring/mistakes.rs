@@ -41,7 +41,7 @@ fn a_missing_target_is_named_with_the_command_that_installs_it() -> Result<()> {
     let said = Desk::new()?.fail(
         r#"berm policy new p --hook scale
            printf '#!/bin/sh\nexec rustc --sysroot . "$@"\n' >bare-rustc; chmod +x bare-rustc
-           RUSTC=$PWD/bare-rustc berm policy build p"#,
+           RUSTC=$PWD/bare-rustc "$BERM" policy build p"#,
     )?;
     assert_mentions(&said, &["is missing", "(cd p && rustup target add wasm32-unknown-unknown)"]);
     Ok(())

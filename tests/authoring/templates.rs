@@ -20,11 +20,17 @@ fn rust() -> Result<()> {
     try_out("rust", "scale")
 }
 
-/// The tutorial covers one hook in each language.
+/// The tutorial runs the cases of the JavaScript template for `snapshot`.
 #[test]
-#[ignore = "compiles four large components; run it after changing a template or an SDK"]
+#[ignore = "compiles five large components; run it after changing a template or an SDK"]
 fn python_and_javascript() -> Result<()> {
-    let rest = [("python", "rollback"), ("python", "snapshot"), ("js", "rollback"), ("js", "scale")];
+    let rest = [
+        ("python", "rollback"),
+        ("python", "snapshot"),
+        ("python", "scale"),
+        ("js", "rollback"),
+        ("js", "scale"),
+    ];
     rest.into_iter().try_for_each(|(language, hook)| try_out(language, hook))
 }
 

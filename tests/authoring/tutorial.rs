@@ -33,6 +33,7 @@ async fn its_commands_work_and_print_what_it_says() -> Result<()> {
     run("kubectl create namespace berm-system")?;
     let launch = cluster.berm(&Namespace::new(cluster.client().await?, "default"));
     let launch = launch.flag("--policy-namespace", "berm-system");
+    let launch = launch.flag("--plugin-compile-time", "30m").flag("--plugin-call-time", "1m");
     let _berm = launch.flag("--plugin-registries", registry.address()).start().await?;
 
     let mut printed = String::new();
