@@ -7,9 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail, ensure};
 use berm_harness::prelude::*;
 use tokio::time::MissedTickBehavior;
+use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
 
-/// A snapshot plugin, so that every claim and every new member waits for a call to it.
-const PLUGIN: &[u8] = include_bytes!("../../../../plugins/dist/settle.wasm");
 const POLICY: &str = "swapped";
 const REVISION: &str = "berm.dev/revision";
 
@@ -69,9 +68,37 @@ async fn measure(test: &Test, claims: &Cell<u32>) -> Result<()> {
     Ok(())
 }
 
-/// Each plugin has a digest of its own, so Berm must compile, link, store and at last free each.
+/// A snapshot plugin that accepts, so that every claim and every new member waits for a call to it.
+///
+/// Its data makes it as large as a Rust plugin, so a leak shows as plainly. It has little code, since
+/// compiling a thousand real ones would take most of an hour.
+fn plugin(number: u32) -> Result<Vec<u8>> {
+    let data = format!("{number:010}").repeat(10_000);
+    // Both functions return the zeros at address 0, which read as no findings and as `accept`.
+    let mut module = wat::parse_str(format!(
+        r#"(module
+            (memory (export "memory") 4)
+            (data (i32.const 1024) "{data}")
+            (global $free (mut i32) (i32.const 131072))
+            (func (export "cabi_realloc") (param i32 i32 i32) (param $size i32) (result i32)
+                (global.get $free)
+                (global.set $free (i32.and (i32.const -8)
+                    (i32.add (global.get $free) (i32.add (local.get $size) (i32.const 7))))))
+            (func (export "berm:policy/snapshot@1.0.0#check-settings") (param i32 i32) (result i32)
+                (i32.const 0))
+            (func (export "berm:policy/snapshot@1.0.0#decide") (param i32) (result i32)
+                (i32.store (i32.const 512) (i32.const {number}))
+                (i32.const 0)))"#
+    ))?;
+    let mut resolve = wit_parser::Resolve::default();
+    let package = resolve.push_str("policy.wit", include_str!("../../../../wit/policy.wit"))?;
+    let world = resolve.select_world(&[package], Some("snapshot-policy"))?;
+    embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)?;
+    ComponentEncoder::default().module(&module)?.encode()
+}
+
 async fn swap(test: &Test, number: u32) -> Result<()> {
-    let plugin = with_custom_section(PLUGIN, &number.to_le_bytes());
+    let plugin = plugin(number)?;
     let applied = test
         .apply(policy(POLICY, "snapshot", "plugin: plugin.wasm").with_binary("plugin.wasm", &plugin))
         .await?;
