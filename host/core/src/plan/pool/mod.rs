@@ -33,7 +33,7 @@ pub(super) fn plan<'a>(cx: &mut Cx<'a>, pool: &'a Pool) -> Plan {
             cx.desk.agenda.wake(pool.to_ref());
         }
     } else {
-        memory.hold_at(census.staying(), cx.now);
+        memory.hold_at(cx, census.staying());
     }
     let published = status::publish(cx, pool, template, &census, &mut memory);
     cx.memory.pool = Some(memory);

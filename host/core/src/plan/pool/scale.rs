@@ -29,7 +29,7 @@ pub(super) fn limit(cx: &Cx, pool: &Pool) -> u32 {
 pub(super) fn update_target(cx: &mut Cx, pool: &Pool, census: &Census, memory: &mut PoolMemory) -> bool {
     let (limit, now) = (limit(cx, pool), cx.now);
     if pool.replicas == 0 {
-        memory.hold_at(0, now);
+        memory.hold_at(cx, 0);
         return false;
     }
     let about = fingerprint(&(census.counts, memory.history.latest()));
@@ -87,9 +87,11 @@ fn apply(cx: &mut Cx, pool: &Pool, ruling: Ruling, limit: u32, memory: &mut Pool
 
 impl PoolMemory {
     /// Sets a target that no policy has a say in.
-    pub(super) fn hold_at(&mut self, size: u32, now: Time) {
+    pub(super) fn hold_at(&mut self, cx: &mut Cx, size: u32) {
+        // An answer from before would pass for one that is already applied.
+        cx.memory.inquiries.remove(&Hook::Scale);
         self.awaits_answer = false;
-        self.aim_at(size, None, now);
+        self.aim_at(size, None, cx.now);
     }
 
     fn aim_at(&mut self, size: u32, chosen_by: Option<(Text, Text)>, now: Time) {
