@@ -42,7 +42,7 @@ async fn serve_a_bystander(test: &Test, name: &str) -> Result<()> {
 }
 
 fn component(text: &str) -> Vec<u8> {
-    wat::parse_str(format!("(component {text})")).unwrap()
+    wat::parse_str(format!("(component {text})")).expect("the test wrote a valid component")
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 //! Policy ConfigMaps, applied to a controller that is already running.
 
 mod commands;
-#[allow(dead_code, reason = "the plugin host's own tests use the rest")]
+#[allow(dead_code, clippy::unwrap_used, reason = "it belongs to the plugin host's own tests")]
 #[path = "../../../host/policy/tests/policy/guest.rs"]
 mod guest;
 mod hostile;
