@@ -31,7 +31,8 @@ impl<'a> Occupant<'a> {
             return Occupant::Own(own);
         }
         let named = legacy_place(sandbox).and_then(|place| cache.get::<Pod>(&place.key));
-        let named = named.filter(|pod| !sandbox.suspended && Tenure::of(&pod.meta, sandbox) == Tenure::Invited);
+        let named =
+            named.filter(|pod| !sandbox.suspended && Tenure::of(&pod.meta, sandbox) == Tenure::Invited);
         let Some(pod) = named.or(cache.get::<Pod>(&sandbox.meta.key)) else { return Occupant::Nobody };
         match Tenure::of(&pod.meta, sandbox) {
             Tenure::Own => Occupant::Own(pod),
