@@ -38,18 +38,19 @@ async fn main() -> Result<()> {
 }
 
 async fn measure(test: &Test, claims: &Cell<u32>) -> Result<()> {
-    let cold = resident_mib(test)?;
+    let cold = anonymous_mib(test)?;
     for number in 1..=WARM_UP_SWAPS {
         swap(test, number).await?;
     }
-    let (before, claims_before, start) = (resident_mib(test)?, claims.get(), Instant::now());
+    let (before, claims_before, start) = (anonymous_mib(test)?, claims.get(), Instant::now());
+    println!("    0 swaps: {before:.1} MiB, and {cold:.1} before the warm-up");
     for done in 1..=SWAPS {
         swap(test, WARM_UP_SWAPS + done).await?;
         if done % 100 == 0 {
-            println!("{done:>5} swaps: {:.1} MiB", resident_mib(test)?);
+            println!("{done:>5} swaps: {:.1} MiB", anonymous_mib(test)?);
         }
     }
-    let after = resident_mib(test)?;
+    let after = anonymous_mib(test)?;
 
     let metrics = test.berm.metrics().await?;
     let verdicts = metrics.sum("berm_policy_verdicts_total", &[("policy", POLICY)]).unwrap_or_default();
@@ -59,7 +60,7 @@ async fn measure(test: &Test, claims: &Cell<u32>) -> Result<()> {
 
     println!("{SWAPS} swaps in {:.0?}, with {} claims served", start.elapsed(), claims.get() - claims_before);
     println!("Calls: {verdicts} verdicts from the swapped policy, {failures} failures");
-    println!("Memory: {cold:.1} MiB before the warm-up, {before:.1} after it, {after:.1} at the end");
+    println!("Memory grew by {:.1} MiB", after - before);
     println!("Revision ConfigMaps left: {copies}");
     ensure!(verdicts >= f64::from(claims.get()), "the claims did not reach the plugin");
     ensure!(failures == 0.0, "calls failed");
@@ -119,9 +120,14 @@ async fn claim_for_ever(test: &Test, served: &Cell<u32>) -> Result<()> {
     }
 }
 
-fn resident_mib(test: &Test) -> Result<f64> {
+/// Heap, stacks and plugins' machine code. The pages of the program's own file are left out: the
+/// kernel drops them at will, which would hide a leak.
+fn anonymous_mib(test: &Test) -> Result<f64> {
     let status = std::fs::read_to_string(format!("/proc/{}/status", test.berm.pid()))
         .context("this benchmark reads memory from Linux's /proc")?;
-    let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
-    Ok(kib.context("no VmRSS")?.trim().parse::<f64>()? / 1024.0)
+    let kib = |field: &str| -> Result<f64> {
+        let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
+        Ok(value.with_context(|| format!("no {field} in /proc"))?.trim().parse()?)
+    };
+    Ok((kib("RssAnon:")? + kib("VmSwap:")?) / 1024.0)
 }
