@@ -66,6 +66,8 @@ bench-swaps: tools ## Swap 1,000 plugins under claim load. BERM=PATH measures an
 plugins: $(toolchain) ## Rebuild the committed plugins with the pinned toolchain
 	$(MAKE) -C plugins dist TOOLCHAIN=$(toolchain)
 
+# Most tests wait for a cluster, so more of them than there are cores finish sooner.
+test: export RUST_TEST_THREADS ?= 4
 test: lint tools registry authoring ## Run every check and test, then the demo
 	$(MAKE) -C plugins test TOOLCHAIN=$(toolchain)
 	cargo test --workspace --locked
