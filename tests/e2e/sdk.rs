@@ -72,12 +72,6 @@ async fn the_sdk_works_on_older_crds_and_a_pruned_field_is_not_written_again() -
     assert_ne!(test.get(SANDBOX, bound(&claim)).await?.text("/status/serviceFQDN"), "");
     assert!(claim.at("/status/sandbox/serviceFQDN").is_null(), "the CRD kept the field: {claim:#}");
     full(&test, "warm", 1).await?;
-    witness(&test).await?;
-
-    let settled = writes(&test).await?.len();
-    witness(&test).await?;
-    test.berm.restart().await?;
-    witness(&test).await?;
-    assert_eq!(writes(&test).await?.split_off(settled), []);
+    assert_quiet_across_a_restart(&mut test).await?;
     Ok(())
 }

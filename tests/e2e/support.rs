@@ -188,3 +188,27 @@ pub async fn writes(test: &Test) -> Result<Vec<Write>> {
     });
     Ok(writes)
 }
+
+/// Makes `child` the child of `owner`, under the API version that older controllers wrote.
+pub fn owned_by_old_version(child: Value, owner: &Value) -> Value {
+    let reference = json!({
+        "apiVersion": owner.text("/apiVersion").replace("v1beta1", "v1alpha1"),
+        "kind": owner["kind"],
+        "name": owner.name(),
+        "uid": owner.uid(),
+        "controller": true,
+        "blockOwnerDeletion": true,
+    });
+    child.with(json!({"metadata": {"ownerReferences": [reference]}}))
+}
+
+pub async fn assert_quiet_across_a_restart(test: &mut Test) -> Result<()> {
+    witness(test).await?;
+
+    let settled = writes(test).await?.len();
+    witness(test).await?;
+    test.berm.restart().await?;
+    witness(test).await?;
+    assert_eq!(writes(test).await?.split_off(settled), []);
+    Ok(())
+}

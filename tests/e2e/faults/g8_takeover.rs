@@ -5,19 +5,6 @@ use berm_harness::prelude::*;
 use super::rig::Rig;
 use crate::support::*;
 
-/// Makes `child` the child of `owner`, under the API version that older controllers wrote.
-fn owned(child: Value, owner: &Value) -> Value {
-    let reference = json!({
-        "apiVersion": owner.text("/apiVersion").replace("v1beta1", "v1alpha1"),
-        "kind": owner["kind"],
-        "name": owner.name(),
-        "uid": owner.uid(),
-        "controller": true,
-        "blockOwnerDeletion": true,
-    });
-    child.with(json!({"metadata": {"ownerReferences": [reference]}}))
-}
-
 /// Writes a status that says Ready, with no `Progressing`.
 async fn report_ready(rig: &Rig, kind: Kind, name: &str, fields: Value) -> Result<Value> {
     let ready = json!({
@@ -53,9 +40,9 @@ async fn foreign_sandbox(rig: &Rig, name: &str, owner: &Value) -> Result<Value> 
     let manifest = sandbox(name)
         .with(json!({"metadata": metadata, "spec": {"podTemplate": {"metadata": metadata, "spec": secured}}}))
         .with_annotation("agents.x-k8s.io/pod-name", name);
-    let sandbox = rig.create(owned(manifest, owner)).await?;
+    let sandbox = rig.create(owned_by_old_version(manifest, owner)).await?;
 
-    rig.create(owned(pod(name).with_label(NAME_HASH, &hash(name)), &sandbox)).await?;
+    rig.create(owned_by_old_version(pod(name).with_label(NAME_HASH, &hash(name)), &sandbox)).await?;
     let pod = rig.wait(POD, name, Value::is_ready).await?;
     report_ready(rig, SANDBOX, name, json!({"podIPs": [pod["status"]["podIP"]]})).await
 }

@@ -53,13 +53,7 @@ async fn a_takeover_disturbs_nothing_hands_out_the_old_members_and_goes_quiet() 
     served.sort();
     assert_eq!(served, MEMBERS);
     full(&test, AGENT, MEMBERS.len()).await?;
-    witness(&test).await?;
-
-    let settled = writes(&test).await?.len();
-    witness(&test).await?;
-    test.berm.restart().await?;
-    witness(&test).await?;
-    assert_eq!(writes(&test).await?.split_off(settled), []);
+    assert_quiet_across_a_restart(&mut test).await?;
 
     for history in [&pods, &services, &volumes, &sandboxes, &claims] {
         for Change { seen, object, .. } in history.changes().await? {

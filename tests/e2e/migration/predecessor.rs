@@ -26,7 +26,7 @@ impl Predecessor<'_> {
         for name in members {
             let member = templated(name, json!({POOL_HASH: hash(AGENT), BLUEPRINT_HASH: "0badc0de"}));
             let member = member.with_label(LAUNCH_TYPE, "warm").with_pod_annotation(SAFE_TO_EVICT, "true");
-            self.running(owned(member, &pool), name).await?;
+            self.running(owned_by_old_version(member, &pool), name).await?;
         }
         Ok(())
     }
@@ -39,7 +39,7 @@ impl Predecessor<'_> {
             manifest = manifest.with_annotation(SANDBOX_NAME, sandbox);
         }
         let claim = self.0.create(manifest).await?;
-        let served = owned(templated(sandbox, json!({CLAIM_UID: claim.uid()})), &claim);
+        let served = owned_by_old_version(templated(sandbox, json!({CLAIM_UID: claim.uid()})), &claim);
         let served = self.running(served, pod).await?;
         let status = json!({"sandbox": {"name": sandbox, "podIPs": served["status"]["podIPs"]}});
         self.report(CLAIM, name, status.with(json!({"conditions": [ready()]}))).await.map(drop)
@@ -137,19 +137,7 @@ fn templated(name: &str, labels: Value) -> Value {
 }
 
 fn part(manifest: Value, sandbox: &Value) -> Value {
-    owned(manifest.with_label(NAME_HASH, &hash(sandbox.name())), sandbox)
-}
-
-fn owned(child: Value, owner: &Value) -> Value {
-    let reference = json!({
-        "apiVersion": owner.text("/apiVersion").replace("v1beta1", "v1alpha1"),
-        "kind": owner["kind"],
-        "name": owner.name(),
-        "uid": owner.uid(),
-        "controller": true,
-        "blockOwnerDeletion": true,
-    });
-    child.with(json!({"metadata": {"ownerReferences": [reference]}}))
+    owned_by_old_version(manifest.with_label(NAME_HASH, &hash(sandbox.name())), sandbox)
 }
 
 fn ready() -> Value {
