@@ -46,9 +46,13 @@ impl Rig {
         full(self, "p", 0).await.map(drop)
     }
 
-    /// Lets a pod turn Ready. Its Sandbox is told too, or Berm would put the old behaviour back.
+    /// Lets a pod turn Ready. Its Sandbox and template are told too, or Berm would put the old behaviour back.
     pub async fn recover(&self, name: &str) -> Result<()> {
-        self.patch(SANDBOX, name, json!({}).with_pod_annotation(BEHAVIOR, "ready")).await?;
+        let ready = json!({}).with_pod_annotation(BEHAVIOR, "ready");
+        if let Some(template) = self.get(SANDBOX, name).await?.annotation(TEMPLATE_NAME) {
+            self.patch(TEMPLATE, template, ready.clone()).await?;
+        }
+        self.patch(SANDBOX, name, ready).await?;
         self.annotate(POD, name, BEHAVIOR, "ready").await.map(drop)
     }
 
