@@ -6,102 +6,166 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use berm_cluster::leader::Election;
 use berm_cluster::preflight::{self, Reach};
-use berm_cluster::{Connection, ControlLoop, Metrics, SessionStore};
-use prometheus_client::registry::Registry;
-use tokio::sync::watch;
+use berm_cluster::telemetry::{Health, Journal, Metrics, Role, Telemetry, Traces};
+use berm_cluster::{Connection, ControlLoop, Mirror, SessionStore};
+use berm_core::Config;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::args::RunArgs;
+use crate::args::{RunArgs, Tuning};
 use crate::policies::{self, Policies};
 use crate::{endpoints, settings};
 
 /// Long enough for ordinary plugins. One that is slow to compile must not hold up every sandbox.
 const LOAD_PATIENCE: Duration = Duration::from_secs(3);
-/// With the release of the lease, well inside a pod's default grace period of 30 seconds.
-const STOP_PATIENCE: Duration = Duration::from_secs(10);
+/// Claims wait for the next leader meanwhile, and a write that is abandoned may safely land late.
+const STOP_PATIENCE: Duration = Duration::from_secs(1);
 
-/// Runs until `stop`. `ready` turns true once the controller works, or stands by to.
+/// A process that has started, and may lead.
+struct Replica {
+    reach: Reach,
+    tuning: Tuning,
+    control_loop: ControlLoop,
+    policies: Policies,
+}
+
+/// Runs until `stop`.
 pub async fn run(
     connection: Connection,
     args: RunArgs,
-    ready: watch::Sender<bool>,
+    health: Health,
     stop: CancellationToken,
 ) -> Result<()> {
-    let reach = args.reach(connection.client.default_namespace());
-    let started = stop.run_until_cancelled(start(&connection, &args, &reach, ready)).await;
-    let Some((control_loop, mut policies)) = started.transpose()? else { return Ok(()) };
+    let traces = args.enable_tracing.then(Traces::start).transpose()?;
+    let metrics = Metrics::default();
+    let journal = args.journal.as_ref().map(|path| Journal::open(path, metrics.clone())).transpose()?;
+    let telemetry = Telemetry { health, metrics, traces, journal };
+    let started = stop.run_until_cancelled(Replica::start(&connection, &args, telemetry.clone())).await;
+    let Some((mut replica, mirror)) = started.transpose()? else { return Ok(()) };
 
-    let Some(namespace) = &reach.lease_namespace else { return lead(control_loop, policies, &stop).await };
-    let mut election = Election::new(connection.client, namespace);
-    // A standby counts as ready, or a rolling update would never retire the old leader.
-    let standing_by = || {
-        control_loop.working.send_replace(true);
-    };
-    let won = tokio::select! {
-        won = stop.run_until_cancelled(election.win(standing_by)) => won.transpose()?.is_some(),
-        error = policies.failed() => return Err(error),
-    };
-    let outcome = if won {
-        tokio::select! {
-            biased;
-            lost = election.hold() => return Err(lost),
-            outcome = lead(control_loop, policies, &stop) => outcome,
+    let outcome = match &replica.reach.lease_namespace {
+        None => replica.lead(mirror, &stop).await,
+        Some(namespace) => {
+            let mut election = Election::new(connection.client, namespace);
+            let outcome = replica.contend(&mut election, mirror, &stop).await;
+            // Even without a win: the stop may have cut short a write that took the lease.
+            election.release().await;
+            outcome
         }
-    } else {
-        Ok(())
     };
-    // Even without a win: the stop may have cut short a write that took the lease.
-    election.release().await;
+    tokio::task::spawn_blocking(move || telemetry.finish()).await?;
     outcome
 }
 
-/// Everything that a standby does too. Nothing here writes.
-async fn start(
-    connection: &Connection,
-    args: &RunArgs,
-    reach: &Reach,
-    ready: watch::Sender<bool>,
-) -> Result<(ControlLoop, Policies)> {
-    let sessions = session_store(args)?;
-    preflight::check(connection, reach).await?;
-    tracing::info!(
-        version = %env!("CARGO_PKG_VERSION"),
-        server = %connection.server,
-        namespace = %reach.namespace.as_deref().unwrap_or("(all)"),
-        policy_namespace = %reach.policy_namespace,
-        session_store = sessions.as_ref().map(SessionStore::address),
-        "Starting"
-    );
+impl Replica {
+    /// Everything that a standby does too. Nothing here writes.
+    async fn start(
+        connection: &Connection,
+        args: &RunArgs,
+        telemetry: Telemetry,
+    ) -> Result<(Replica, Mirror)> {
+        let (client, sessions) = (connection.client.clone(), session_store(args)?);
+        let reach = args.reach(client.default_namespace());
+        preflight::check(connection, &reach).await?;
+        tracing::info!(
+            version = %env!("CARGO_PKG_VERSION"),
+            server = %connection.server,
+            namespace = %reach.namespace.as_deref().unwrap_or("(all)"),
+            policy_namespace = %reach.policy_namespace,
+            session_store = sessions.as_ref().map(SessionStore::address),
+            "Starting"
+        );
+        let tuning = settings::tuning(&client, args, &reach).await?;
 
-    let tuning = settings::tuning(&connection.client, args, reach).await?;
-
-    let mut registry = Registry::default();
-    let metrics = Metrics::register(&mut registry);
-    let (scrape, probes) = (endpoints::metrics(registry), endpoints::health_probes(ready.subscribe()));
-    endpoints::serve("metrics", scrape, &args.metrics_bind_address, "--metrics-bind-address").await?;
-    endpoints::serve("health probes", probes, &args.health_probe_bind_address, "--health-probe-bind-address")
+        let (scrape, probes) = (endpoints::metrics(&telemetry), endpoints::health_probes(&telemetry.health));
+        endpoints::serve("metrics", scrape, &args.metrics_bind_address, "--metrics-bind-address").await?;
+        endpoints::serve(
+            "health probes",
+            probes,
+            &args.health_probe_bind_address,
+            "--health-probe-bind-address",
+        )
         .await?;
 
-    let host = policies::start_host(args.plugins.limits.get()).await?;
-    let mut policies =
-        Policies::follow(connection, &reach.policy_namespace, &host, &args.plugins.plugin_registries).await?;
-    match timeout(LOAD_PATIENCE, policies.loaded()).await {
-        Ok(loaded) => loaded?,
-        Err(_) => tracing::info!("Going on while some policies are still loading"),
+        let mut mirror = mirror(&client, &reach, &tuning, sessions.is_some(), &telemetry);
+        let load = async {
+            let host = policies::start_host(args.plugins.limits.get()).await?;
+            let registries = &args.plugins.plugin_registries;
+            let mut policies =
+                Policies::follow(connection, &reach.policy_namespace, &host, registries, &telemetry).await?;
+            match timeout(LOAD_PATIENCE, policies.loaded()).await {
+                Ok(loaded) => loaded?,
+                Err(_) => tracing::info!("Going on while some policies are still loading"),
+            }
+            anyhow::Ok((host, policies))
+        };
+        let (host, policies) = mirror.follow_during(load).await??;
+        let (rate_limit, muted) = (tuning.rate_limit(), tuning.muted());
+        let control_loop = ControlLoop { client, rate_limit, muted, host, sessions, telemetry };
+        Ok((Replica { reach, tuning, control_loop, policies }, mirror))
     }
-    let control_loop = ControlLoop {
-        client: connection.client.clone(),
-        namespace: reach.namespace.clone(),
-        config: tuning.config(fastrand::u64(..)),
-        rate_limit: tuning.rate_limit(),
-        muted: tuning.muted(),
-        host,
-        sessions,
-        metrics,
-        working: ready,
-    };
-    Ok((control_loop, policies))
+
+    /// Stands by and leads in turn. After an outage of the API server, a process that had exited would
+    /// sit out the kubelet's back-off.
+    async fn contend(
+        &mut self,
+        election: &mut Election,
+        mut standby: Mirror,
+        stop: &CancellationToken,
+    ) -> Result<()> {
+        let health = self.control_loop.telemetry.health.clone();
+        loop {
+            let win = async {
+                standby.warm_up().await?;
+                // A standby counts as ready, or a rolling update would never retire the old leader.
+                standby.follow_during(election.win(|| health.assume(Role::Standby))).await?
+            };
+            tokio::select! {
+                () = stop.cancelled() => return Ok(()),
+                error = self.policies.failed() => return Err(error),
+                won = win => won?,
+            }
+            tokio::select! {
+                biased;
+                lost = election.hold() => tracing::error!("Stopped writing: {lost}"),
+                outcome = self.lead(standby, stop) => return outcome,
+            }
+            self.policies.lead(false);
+            health.assume(Role::Starting);
+            let ControlLoop { client, sessions, telemetry, .. } = &self.control_loop;
+            standby = mirror(client, &self.reach, &self.tuning, sessions.is_some(), telemetry);
+        }
+    }
+
+    /// Everything that writes. Dropping the future stops the control loop's writes.
+    async fn lead(&mut self, mirror: Mirror, stop: &CancellationToken) -> Result<()> {
+        let stop = stop.child_token();
+        let _stop_on_drop = stop.clone().drop_guard();
+        self.policies.lead(true);
+        let mut working = pin!(self.control_loop.run(mirror, stop.clone()));
+        tokio::select! {
+            outcome = &mut working => return outcome,
+            error = self.policies.failed() => return Err(error),
+            () = stop.cancelled() => {}
+        }
+        self.policies.stop().await;
+        timeout(STOP_PATIENCE, working).await.unwrap_or_else(|_| {
+            tracing::info!("Abandoning the requests that are still open after {STOP_PATIENCE:?}");
+            Ok(())
+        })
+    }
+}
+
+/// Each term has a core of its own, with a new seed for the names of pool members.
+fn mirror(
+    client: &kube::Client,
+    reach: &Reach,
+    tuning: &Tuning,
+    sessions: bool,
+    telemetry: &Telemetry,
+) -> Mirror {
+    let config = Config { sessions, ..tuning.config(fastrand::u64(..)) };
+    Mirror::start(client.clone(), reach.namespace.clone(), config, telemetry.health.clone())
 }
 
 pub fn session_store(args: &RunArgs) -> Result<Option<SessionStore>> {
@@ -110,22 +174,4 @@ pub fn session_store(args: &RunArgs) -> Result<Option<SessionStore>> {
     let password = std::env::var("BERM_SESSION_STORE_PASSWORD").unwrap_or_default();
     let password = Some(password.trim_end_matches(['\r', '\n'])).filter(|password| !password.is_empty());
     SessionStore::new(url, password).map(Some).context("--session-store is malformed")
-}
-
-/// Everything that writes. Dropping the future stops the writes.
-async fn lead(control_loop: ControlLoop, mut policies: Policies, stop: &CancellationToken) -> Result<()> {
-    let stop = stop.child_token();
-    let _stop_on_drop = stop.clone().drop_guard();
-    policies.lead();
-    let mut working = pin!(control_loop.run(stop.clone()));
-    tokio::select! {
-        outcome = &mut working => return outcome,
-        error = policies.failed() => return Err(error),
-        () = stop.cancelled() => {}
-    }
-    policies.stop().await;
-    timeout(STOP_PATIENCE, working).await.unwrap_or_else(|_| {
-        tracing::warn!("stopping with requests still unanswered after {STOP_PATIENCE:?}");
-        Ok(())
-    })
 }

@@ -24,9 +24,14 @@ async fn rehearse(connection: Connection, args: RunArgs) -> Result<()> {
     preflight::check(&connection, &reach).await?;
     let tuning = settings::tuning(&connection.client, &args, &reach).await?;
     let host = policies::start_host(args.plugins.limits.get()).await?;
-    let mut policies =
-        Policies::follow(&connection, &reach.policy_namespace, &host, &args.plugins.plugin_registries)
-            .await?;
+    let mut policies = Policies::follow(
+        &connection,
+        &reach.policy_namespace,
+        &host,
+        &args.plugins.plugin_registries,
+        &<_>::default(),
+    )
+    .await?;
     policies.loaded().await?;
 
     let config = Config { sessions, ..tuning.config(fastrand::u64(..)) };

@@ -1,39 +1,37 @@
 //! `/metrics`, `/healthz` and `/readyz`.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use axum::Router;
+use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
-use prometheus_client::encoding::text::encode;
-use prometheus_client::registry::Registry;
+use berm_cluster::telemetry::{Health, Telemetry};
 use tokio::net::TcpListener;
-use tokio::sync::watch;
 
 use crate::values::BindAddress;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub fn metrics(registry: Registry) -> Router {
-    let registry = Arc::new(registry);
-    let scrape = move || async move {
-        let mut text = String::new();
-        let encoded = encode(&mut text, &registry);
-        encoded
-            .map(|()| ([(CONTENT_TYPE, OPEN_METRICS)], text))
-            .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+pub fn metrics(telemetry: &Telemetry) -> Router {
+    let scrape = |State(telemetry): State<Telemetry>| async move {
+        let text = telemetry.scrape().await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
+        text.map(|text| ([(CONTENT_TYPE, OPEN_METRICS)], text))
     };
-    Router::new().route("/metrics", get(scrape))
+    Router::new().route("/metrics", get(scrape)).with_state(telemetry.clone())
 }
 
-pub fn health_probes(ready: watch::Receiver<bool>) -> Router {
-    let readiness = move || async move {
-        if *ready.borrow() { (StatusCode::OK, "ok") } else { (StatusCode::SERVICE_UNAVAILABLE, "starting") }
+pub fn health_probes(health: &Health) -> Router {
+    let probe = |check: fn(&Health) -> Result<(), String>| {
+        get(move |State(health): State<Health>| async move {
+            check(&health).map(|()| "ok").map_err(|cause| (StatusCode::SERVICE_UNAVAILABLE, cause))
+        })
     };
-    Router::new().route("/healthz", get(|| async { "ok" })).route("/readyz", get(readiness))
+    let routes =
+        Router::new().route("/healthz", probe(Health::liveness)).route("/readyz", probe(Health::readiness));
+    routes.with_state(health.clone())
 }
 
 /// Serves `routes` until the process ends. `flag` is the one that gave `address`.

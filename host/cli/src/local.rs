@@ -5,11 +5,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use berm_cluster::Connection;
+use berm_cluster::telemetry::Health;
 use berm_local::{ControlPlane, Options, Valkey, ValkeyOptions, node};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Api;
 use kube::api::{ObjectMeta, PostParams};
-use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::args::{LocalArgs, RunArgs};
@@ -57,6 +57,8 @@ async fn serve(plane: &ControlPlane, args: LocalArgs, stop: &CancellationToken) 
         session_store: valkey.as_ref().map(Valkey::url),
         config_namespace: None,
         config_dir: None,
+        journal: args.journal,
+        enable_tracing: false,
         version: false,
         tuning: args.tuning,
         logging: Logging::default(),
@@ -65,15 +67,14 @@ async fn serve(plane: &ControlPlane, args: LocalArgs, stop: &CancellationToken) 
     };
     let connection = Connection::from_kubeconfig(&plane.kubeconfig_for(USER)?).await?;
     let node = node::run(plane.client_for(node::USER).await?);
-    let (ready, mut is_ready) = watch::channel(false);
+    let health = Health::default();
     let announce = async {
-        if is_ready.wait_for(|ready| *ready).await.is_ok() {
-            crate::print(&instructions(plane, valkey.as_ref()))?;
-        }
+        health.started().await;
+        crate::print(&instructions(plane, valkey.as_ref()))?;
         std::future::pending().await
     };
     tokio::select! {
-        outcome = controller::run(connection, args, ready, stop.clone()) => outcome,
+        outcome = controller::run(connection, args, health.clone(), stop.clone()) => outcome,
         outcome = node => outcome.and(Err(anyhow!("the simulated node stopped"))),
         Some(error) = async { Some(valkey.as_ref()?.exited().await) } => Err(error),
         outcome = announce => outcome,

@@ -17,7 +17,6 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use berm_cluster::Connection;
-use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::args::{Command, RunArgs};
@@ -30,6 +29,7 @@ fn main() -> ExitCode {
         Command::Local(args) => until_signalled(Logging::default(), |stop| local::run(*args, stop)),
         Command::Policy(command) => policy::run(command),
         Command::Crds => print_crds(),
+        Command::Completions { shell } => print(&Command::completions(shell)),
         Command::CompilePlugin => berm_policy::compile_child(),
     };
     match outcome {
@@ -63,7 +63,7 @@ async fn run(args: RunArgs, stop: CancellationToken) -> Result<()> {
     if args.dry_run {
         dry_run::run(connection, args, stop).await
     } else {
-        controller::run(connection, args, watch::Sender::new(false), stop).await
+        controller::run(connection, args, <_>::default(), stop).await
     }
 }
 

@@ -3,6 +3,7 @@
 use anyhow::{Context, Error, Result, anyhow};
 use berm_cluster::Connection;
 use berm_cluster::policies::{self, Progress};
+use berm_cluster::telemetry::Telemetry;
 use berm_policy::registry::Registries;
 use berm_policy::{Compiler, Host, Limits};
 use tokio::sync::watch;
@@ -27,6 +28,7 @@ impl Policies {
         namespace: &str,
         host: &Host,
         registries: &Registries,
+        telemetry: &Telemetry,
     ) -> Result<Policies> {
         let (leading, is_leading) = watch::channel(false);
         let (report, progress) = watch::channel(Progress::default());
@@ -37,6 +39,7 @@ impl Policies {
             registries.clone(),
             is_leading,
             report,
+            telemetry.clone(),
         );
         let mut policies = Policies { task: JoinSet::from_iter([follow]), leading, progress };
         policies.reach(Progress::Loading).await?;
@@ -47,8 +50,8 @@ impl Policies {
         self.reach(Progress::Loaded).await
     }
 
-    pub fn lead(&self) {
-        self.leading.send_replace(true);
+    pub fn lead(&self, is_leading: bool) {
+        self.leading.send_replace(is_leading);
     }
 
     pub async fn stop(&mut self) {

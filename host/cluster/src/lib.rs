@@ -9,11 +9,12 @@ pub mod policies;
 pub mod preflight;
 pub mod rehearsal;
 mod sessions;
+pub mod telemetry;
 #[cfg(test)]
 mod test_cluster;
 mod wire;
 
 pub use connect::Connection;
-pub use control_loop::{ControlLoop, Metrics, RateLimit};
+pub use control_loop::{ControlLoop, Mirror, RateLimit};
 pub use crds::crds;
 pub use sessions::SessionStore;

@@ -3,6 +3,7 @@
 //! No write can be expressed without the UID of the object that it is meant for (G4).
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use crate::report::Report;
 use crate::view::{
@@ -197,7 +198,7 @@ pub enum Grounds {
     /// The same request can never succeed.
     Invalid,
     Quota,
-    /// The server is busy, and has nothing against the request.
-    Throttled,
+    /// The server is busy, and has nothing against the request. It asks for this long a pause.
+    Throttled(Duration),
     Other,
 }

@@ -28,6 +28,8 @@ pub mod annotation {
     pub const POD_NAME: &str = "agents.x-k8s.io/pod-name";
     pub const SANDBOX_NAME: &str = super::label::SANDBOX_NAME;
     pub const FIRST_OBSERVED: &str = "agents.x-k8s.io/controller-first-observed-at";
+    pub const WEBHOOK_FIRST_OBSERVED: &str = "agents.x-k8s.io/webhook-first-observed-at";
+    pub const CLIENT_FIRST_REQUESTED: &str = "agents.x-k8s.io/client-first-requested-at";
 
     /// Set by users, on a claim or Sandbox: any new value lifts a roll-back.
     pub const RETRY: &str = "berm.dev/retry";
@@ -62,6 +64,6 @@ pub(crate) fn is_reserved(key: &str) -> bool {
 }
 
 /// A `created-by` label as pods and metrics carry it.
-pub(crate) fn creator(named: &str) -> crate::Text {
+pub fn creator(named: &str) -> crate::Text {
     if ["go-client", "python-client", "controller"].contains(&named) { named } else { "unknown" }.into()
 }

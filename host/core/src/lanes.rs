@@ -1,9 +1,10 @@
 //! Claims go first: which queued call is sent next.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use crate::Time;
+use crate::view::Key;
 
 /// More than this only queues inside the API server, where Berm can no longer reorder it.
 const MAX_URGENT: usize = 64;
@@ -13,67 +14,128 @@ const PATIENCE: Duration = Duration::from_millis(250);
 const BACKGROUND_SHARE: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Lane {
+pub enum Lane {
     /// A user waits for it.
     Urgent,
     Background,
 }
 
+impl Lane {
+    pub const ALL: [Lane; 2] = [Lane::Urgent, Lane::Background];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Lane::Urgent => "urgent",
+            Lane::Background => "background",
+        }
+    }
+}
+
+/// Where an object's calls stand among those of others.
 #[derive(Clone, Debug, Hash)]
-pub(crate) struct Lanes<T> {
-    queued: [BTreeSet<(Time, T)>; 2],
-    in_flight: [usize; 2],
+pub(crate) struct Party {
+    /// Its pool, or else its namespace. Flows share a lane equally, so a busy one starves no other.
+    pub flow: Key,
+    /// Within a flow, urgent calls go by the age of their object. So a claim's second write does not
+    /// wait behind the first writes of all later claims.
+    pub arrived: Time,
+}
+
+#[derive(Clone, Debug, Hash)]
+pub(crate) struct Lanes<T>([Queue<T>; 2]);
+
+#[derive(Clone, Debug, Hash)]
+struct Queue<T> {
+    flows: BTreeMap<Key, Flow<T>>,
+    /// The flows with something queued: first the one with the least in flight, then the oldest.
+    turns: BTreeSet<(usize, Time, Key)>,
+    queued: usize,
+    in_flight: usize,
+}
+
+#[derive(Clone, Debug, Hash)]
+struct Flow<T> {
+    queued: BTreeSet<(Time, T)>,
+    in_flight: usize,
 }
 
 impl<T> Default for Lanes<T> {
     fn default() -> Self {
-        Lanes { queued: [BTreeSet::new(), BTreeSet::new()], in_flight: [0; 2] }
+        let empty = |_| Queue { flows: BTreeMap::new(), turns: BTreeSet::new(), queued: 0, in_flight: 0 };
+        Lanes(Lane::ALL.map(empty))
     }
 }
 
 impl<T: Ord + Clone> Lanes<T> {
-    pub fn enqueue(&mut self, lane: Lane, since: Time, item: T) {
-        self.queued[lane as usize].insert((since, item));
+    pub fn enqueue(&mut self, lane: Lane, party: &Party, since: Time, item: T) {
+        self.0[lane as usize].edit(&party.flow, |flow| flow.queued.insert((rank(lane, party, since), item)));
     }
 
-    pub fn dequeue(&mut self, lane: Lane, since: Time, item: T) {
-        self.queued[lane as usize].remove(&(since, item));
+    pub fn dequeue(&mut self, lane: Lane, party: &Party, since: Time, item: T) {
+        self.0[lane as usize].edit(&party.flow, |flow| flow.queued.remove(&(rank(lane, party, since), item)));
     }
 
-    pub fn took_off(&mut self, lane: Lane) {
-        self.in_flight[lane as usize] += 1;
+    pub fn took_off(&mut self, lane: Lane, party: &Party) {
+        self.0[lane as usize].edit(&party.flow, |flow| flow.in_flight += 1);
     }
 
-    pub fn landed(&mut self, lane: Lane) {
-        self.in_flight[lane as usize] -= 1;
+    pub fn landed(&mut self, lane: Lane, party: &Party) {
+        self.0[lane as usize].edit(&party.flow, |flow| flow.in_flight -= 1);
+    }
+
+    pub fn queued(&self, lane: Lane) -> usize {
+        self.0[lane as usize].queued
     }
 
     pub fn is_calm(&self) -> bool {
-        self.in_flight[Lane::Urgent as usize] == 0
+        self.0[Lane::Urgent as usize].in_flight == 0
     }
 
     pub fn next(&self, now: Time) -> Option<T> {
-        let [urgent, background] = self.in_flight;
-        if let Some((_, item)) = self.oldest(Lane::Urgent).filter(|_| urgent < MAX_URGENT) {
+        let [urgent, background] = &self.0;
+        if let Some((_, item)) = urgent.head().filter(|_| urgent.in_flight < MAX_URGENT) {
             return Some(item.clone());
         }
-        let (since, item) = self.oldest(Lane::Background)?;
+        let (since, item) = background.head()?;
         let room = match (self.is_calm(), now.since(*since) >= PATIENCE) {
             (true, _) => MAX_BACKGROUND,
             (false, true) => BACKGROUND_SHARE,
             (false, false) => 0,
         };
-        (background < room).then(|| item.clone())
+        (background.in_flight < room).then(|| item.clone())
     }
 
     /// When waiting alone lets something go.
     pub fn next_wake(&self) -> Option<Time> {
-        let (since, _) = self.oldest(Lane::Background)?;
-        (self.in_flight[Lane::Background as usize] < BACKGROUND_SHARE).then(|| *since + PATIENCE)
+        let background = &self.0[Lane::Background as usize];
+        let (since, _) = background.head()?;
+        (background.in_flight < BACKGROUND_SHARE).then(|| *since + PATIENCE)
+    }
+}
+
+fn rank(lane: Lane, party: &Party, queued_since: Time) -> Time {
+    if lane == Lane::Urgent { party.arrived } else { queued_since }
+}
+
+impl<T: Ord> Queue<T> {
+    fn head(&self) -> Option<&(Time, T)> {
+        let (_, _, key) = self.turns.first()?;
+        self.flows.get(key)?.queued.first()
     }
 
-    fn oldest(&self, lane: Lane) -> Option<&(Time, T)> {
-        self.queued[lane as usize].first()
+    fn edit<R>(&mut self, key: &Key, change: impl FnOnce(&mut Flow<T>) -> R) {
+        let turn = |flow: &Flow<T>| flow.queued.first().map(|(rank, _)| (flow.in_flight, *rank, key.clone()));
+        let flow = self.flows.entry(key.clone()).or_insert(Flow { queued: BTreeSet::new(), in_flight: 0 });
+        let (queued, in_flight) = (self.queued - flow.queued.len(), self.in_flight - flow.in_flight);
+        if let Some(old) = turn(flow) {
+            self.turns.remove(&old);
+        }
+        change(flow);
+        self.turns.extend(turn(flow));
+        (self.queued, self.in_flight) = (queued + flow.queued.len(), in_flight + flow.in_flight);
+        if flow.queued.is_empty() && flow.in_flight == 0 {
+            self.flows.remove(key);
+        }
     }
 }
 
@@ -81,22 +143,43 @@ impl<T: Ord + Clone> Lanes<T> {
 mod tests {
     use super::*;
 
+    fn party(pool: &str, arrived: u64) -> Party {
+        Party { flow: Key { namespace: "default".into(), name: pool.into() }, arrived: Time(arrived) }
+    }
+
     #[test]
     fn urgent_work_overtakes_older_background_work() {
         let mut lanes = Lanes::default();
-        lanes.enqueue(Lane::Background, Time(0), "refill");
-        lanes.enqueue(Lane::Urgent, Time(5), "claim");
+        lanes.enqueue(Lane::Background, &party("p", 0), Time(0), "refill");
+        lanes.enqueue(Lane::Urgent, &party("p", 5), Time(5), "claim");
         assert_eq!(lanes.next(Time(5)), Some("claim"));
     }
 
     #[test]
     fn background_work_waits_for_calm_but_never_starves() {
-        let mut lanes = Lanes::default();
-        lanes.took_off(Lane::Urgent);
-        lanes.enqueue(Lane::Background, Time(0), "refill");
+        let (mut lanes, party) = (Lanes::default(), party("p", 0));
+        lanes.took_off(Lane::Urgent, &party);
+        lanes.enqueue(Lane::Background, &party, Time(0), "refill");
         assert_eq!(lanes.next(Time(1)), None);
         assert_eq!(lanes.next(lanes.next_wake().unwrap()), Some("refill"));
-        lanes.landed(Lane::Urgent);
+        lanes.landed(Lane::Urgent, &party);
         assert_eq!(lanes.next(Time(1)), Some("refill"));
+    }
+
+    #[test]
+    fn a_claim_is_finished_before_a_later_one_is_begun() {
+        let mut lanes = Lanes::default();
+        lanes.enqueue(Lane::Urgent, &party("p", 2), Time(2), "take for the second");
+        lanes.enqueue(Lane::Urgent, &party("p", 1), Time(9), "status of the first");
+        assert_eq!(lanes.next(Time(9)), Some("status of the first"));
+    }
+
+    #[test]
+    fn a_quiet_pool_does_not_wait_behind_the_backlog_of_a_busy_one() {
+        let mut lanes = Lanes::default();
+        lanes.took_off(Lane::Urgent, &party("busy", 0));
+        lanes.enqueue(Lane::Urgent, &party("busy", 1), Time(1), "backlog");
+        lanes.enqueue(Lane::Urgent, &party("quiet", 9), Time(9), "newcomer");
+        assert_eq!((lanes.next(Time(9)), lanes.queued(Lane::Urgent)), (Some("newcomer"), 2));
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::Time;
 use crate::api::{Call, Verb};
 use crate::backoff::Backoff;
-use crate::lanes::{Lane, Lanes};
+use crate::lanes::{Lane, Lanes, Party};
 use crate::view::{Object, Ref};
 
 const RESEND: Backoff = Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(10) };
@@ -35,6 +35,7 @@ impl Slot {
 pub(crate) struct Open {
     pub call: Arc<Call>,
     pub lane: Lane,
+    pub party: Party,
     /// How often it was sent without a definite outcome.
     pub failures: u32,
     state: State,
@@ -44,6 +45,8 @@ pub(crate) struct Open {
 enum State {
     Queued(Time),
     Resting(Time),
+    /// It rests and keeps its place in flight, so a busy server is not sent others in its stead.
+    Throttled(Time),
     Sent,
 }
 
@@ -72,9 +75,9 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
-    pub fn open(&mut self, call: Call, lane: Lane, now: Time) {
+    pub fn open(&mut self, call: Call, lane: Lane, party: Party, now: Time) {
         if !self.open.contains_key(&Slot::of(&call)) {
-            self.insert(Open { call: Arc::new(call), lane, failures: 0, state: State::Queued(now) });
+            self.insert(Open { call: Arc::new(call), lane, party, failures: 0, state: State::Queued(now) });
         }
     }
 
@@ -125,16 +128,31 @@ impl Ledger {
         self.insert(Open { failures, state: State::Resting(now + RESEND.after(failures)), ..open });
     }
 
-    /// The calls that may go out now.
-    pub fn dispatch(&mut self, now: Time) -> Vec<Arc<Call>> {
+    /// Likewise, but no sooner than the API server asked for.
+    pub fn throttle(&mut self, open: Open, retry_after: Duration, now: Time) {
+        let failures = open.failures.saturating_add(1);
+        let until = now + RESEND.after(failures).max(retry_after);
+        self.insert(Open { failures, state: State::Throttled(until), ..open });
+    }
+
+    /// The calls that may go out now, each with its lane and how long it was queued.
+    pub fn dispatch(&mut self, now: Time) -> Vec<(Arc<Call>, Lane, Duration)> {
         while let Some((_, slot)) = self.resting.first().filter(|(until, _)| *until <= now).cloned() {
-            self.move_to(&slot, State::Queued(now));
+            if let Some(open) = self.remove(&slot) {
+                self.insert(Open { state: State::Queued(now), ..open });
+            }
         }
         let mut calls = Vec::new();
-        while let Some(slot) = self.lanes.next(now) {
-            calls.extend(self.move_to(&slot, State::Sent));
+        while let Some(open) = self.lanes.next(now).and_then(|slot| self.remove(&slot)) {
+            let since = if let State::Queued(since) = open.state { since } else { now };
+            calls.push((open.call.clone(), open.lane, now.since(since)));
+            self.insert(Open { state: State::Sent, ..open });
         }
         calls
+    }
+
+    pub fn queued(&self, lane: Lane) -> usize {
+        self.lanes.queued(lane)
     }
 
     /// Whether work that nobody waits for may go out.
@@ -150,19 +168,16 @@ impl Ledger {
         self.open.len()
     }
 
-    fn move_to(&mut self, slot: &Slot, state: State) -> Option<Arc<Call>> {
-        let open = self.remove(slot)?;
-        let call = open.call.clone();
-        self.insert(Open { state, ..open });
-        Some(call)
-    }
-
     fn insert(&mut self, open: Open) {
         let slot = Slot::of(&open.call);
-        match open.state {
-            State::Queued(since) => self.lanes.enqueue(open.lane, since, slot.clone()),
-            State::Resting(until) => drop(self.resting.insert((until, slot.clone()))),
-            State::Sent => self.lanes.took_off(open.lane),
+        if let State::Queued(since) = open.state {
+            self.lanes.enqueue(open.lane, &open.party, since, slot.clone());
+        }
+        if let State::Resting(until) | State::Throttled(until) = open.state {
+            self.resting.insert((until, slot.clone()));
+        }
+        if let State::Sent | State::Throttled(_) = open.state {
+            self.lanes.took_off(open.lane, &open.party);
         }
         self.by_actor.entry(open.call.actor.clone()).or_default().insert(slot.clone());
         self.open.insert(slot, open);
@@ -170,10 +185,14 @@ impl Ledger {
 
     fn remove(&mut self, slot: &Slot) -> Option<Open> {
         let open = self.open.remove(slot)?;
-        match open.state {
-            State::Queued(since) => self.lanes.dequeue(open.lane, since, slot.clone()),
-            State::Resting(until) => drop(self.resting.remove(&(until, slot.clone()))),
-            State::Sent => self.lanes.landed(open.lane),
+        if let State::Queued(since) = open.state {
+            self.lanes.dequeue(open.lane, &open.party, since, slot.clone());
+        }
+        if let State::Resting(until) | State::Throttled(until) = open.state {
+            self.resting.remove(&(until, slot.clone()));
+        }
+        if let State::Sent | State::Throttled(_) = open.state {
+            self.lanes.landed(open.lane, &open.party);
         }
         if let Some(slots) = self.by_actor.get_mut(&open.call.actor) {
             slots.remove(slot);

@@ -33,6 +33,7 @@ pub use config::Config;
 pub use controller::{Controller, Event, Request};
 pub use digest::{Digest, name_hash};
 pub use inquiry::Ticket;
+pub use lanes::Lane;
 pub use step::{Step, Steps};
 pub use time::Time;
 

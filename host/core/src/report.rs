@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::Text;
 use crate::hook::Hook;
 use crate::keys::label;
 use crate::view::{Key, Ref, Sandbox, Uid, View};
+use crate::{Lane, Text};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Report {
@@ -20,6 +20,7 @@ pub enum Report {
     },
     /// A claim turned Ready for the first time, this long after Berm first saw it.
     Served {
+        claim: Key,
         launch: Launch,
         template: Option<Text>,
         took: Duration,
@@ -34,6 +35,11 @@ pub enum Report {
         pool: Key,
         cause: Text,
         message: Text,
+    },
+    /// A call left its queue.
+    Dispatched {
+        lane: Lane,
+        waited: Duration,
     },
     /// The host limited a verdict.
     Veto {
@@ -80,7 +86,7 @@ pub enum Launch {
 }
 
 impl Launch {
-    pub(crate) fn of(sandbox: &Sandbox) -> Launch {
+    pub fn of(sandbox: &Sandbox) -> Launch {
         let is_warm = sandbox.meta.label(label::LAUNCH_TYPE) == Some(Launch::Warm.name());
         if is_warm { Launch::Warm } else { Launch::Cold }
     }

@@ -13,7 +13,7 @@ macro_rules! steps {
 
 steps! {
     // Requests
-    Confirm, RereadAfterConflict, Resend, GiveUpOnWrite, BackOff, Withdraw, Preempt, AwaitTarget,
+    Confirm, RereadAfterConflict, Resend, Throttle, GiveUpOnWrite, BackOff, Withdraw, Preempt, AwaitTarget,
     // Guards
     PostponeVerdict, EndDeferral, ClampTarget,
     // Sandboxes
@@ -37,7 +37,7 @@ steps! {
     RetryClaim, RollBackClaim, LiftClaimRollBack, RestartInvalidClaim, RejectClaim, SyncSandbox,
     ForgetSandboxName,
     // Pools and templates
-    CreateMember, DeleteSurplus, DeleteStale, AdoptMember, PoolStatus, PoolAnnotation, LabelTemplate,
+    AwaitMemberList, CreateMember, DeleteSurplus, DeleteStale, AdoptMember, PoolStatus, PoolAnnotation, LabelTemplate,
 }
 
 /// A set of steps.

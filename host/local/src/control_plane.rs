@@ -3,13 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Error, Result, bail};
-use futures::future::{select_all, try_join_all};
+use futures::future::{join_all, select_all, try_join_all};
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::{Api, Client};
 use serde_json::Value;
+use tokio::sync::watch;
 
 use crate::commands::{self, AUDIT_LOG, AUDIT_POLICY, Ports};
 use crate::credentials::{Authority, Rights};
@@ -19,6 +21,7 @@ use crate::{ScratchDir, Tools, connect, crds};
 /// A step takes seconds on an idle machine, but many times that beside a build.
 pub(crate) const STEP_TIMEOUT: Duration = Duration::from_secs(120);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+const API_SERVER: &str = "kube-apiserver";
 pub(crate) const PORT_ATTEMPTS: usize = 5;
 
 /// What to start.
@@ -34,7 +37,8 @@ pub struct Options {
 /// A running control plane. Its processes and files go when it is dropped or this process ends.
 pub struct ControlPlane {
     /// The last started comes first, which is the order to stop them in.
-    programs: Vec<Program>,
+    programs: watch::Sender<Vec<Arc<Program>>>,
+    ports: Ports,
     client: Client,
     authority: Authority,
     kubeconfig: PathBuf,
@@ -58,12 +62,11 @@ impl ControlPlane {
     }
 
     async fn start_on(ports: Ports, tools: &Tools, crds: &[Value]) -> Result<Self> {
-        let mut plane = Self::prepare(&ports, tools).await?;
+        let plane = Self::prepare(ports, tools).await?;
         let client = plane.client();
 
-        plane.launch("etcd", commands::etcd(&tools.etcd, &ports))?;
-        plane.launch("kube-apiserver", commands::api_server(&tools.api_server, &ports))?;
-        plane.step("the API server", until(|| is_ready(&client))).await?;
+        plane.launch("etcd", commands::etcd(&tools.etcd, &plane.ports))?;
+        plane.start_api_server().await?;
 
         let installed = try_join_all(crds.iter().map(|crd| crds::install(&client, crd)));
         let installed = plane.step("the CRDs", installed).await??;
@@ -76,7 +79,7 @@ impl ControlPlane {
         Ok(plane)
     }
 
-    async fn prepare(ports: &Ports, tools: &Tools) -> Result<Self> {
+    async fn prepare(ports: Ports, tools: &Tools) -> Result<Self> {
         let dir = ScratchDir::new("berm-local-")?;
         let audit_log = dir.path().join(AUDIT_LOG);
         fs::write(&audit_log, "")?;
@@ -85,12 +88,30 @@ impl ControlPlane {
         let kubeconfig = dir.path().join("kubeconfig");
         fs::rename(authority.kubeconfig("admin", Rights::Admin)?, &kubeconfig)?;
         let client = connect(&kubeconfig).await?;
-        Ok(Self { programs: Vec::new(), client, authority, kubeconfig, audit_log, tools: tools.clone(), dir })
+        let programs = watch::Sender::default();
+        Ok(Self { programs, ports, client, authority, kubeconfig, audit_log, tools: tools.clone(), dir })
     }
 
-    fn launch(&mut self, name: &'static str, command: Command) -> Result<()> {
-        self.programs.insert(0, Program::start(name, command, self.dir.path())?);
+    fn launch(&self, name: &'static str, command: Command) -> Result<()> {
+        let program = Program::start(name, command, self.dir.path())?;
+        self.programs.send_modify(|programs| programs.insert(0, program.into()));
         Ok(())
+    }
+
+    /// Kills the API server. Every connection to it breaks, and etcd keeps what was stored.
+    pub async fn kill_api_server(&self) {
+        let mut killed = Vec::new();
+        self.programs
+            .send_modify(|all| killed.extend(all.extract_if(.., |program| program.name == API_SERVER)));
+        join_all(killed.iter().map(|program| program.kill())).await;
+    }
+
+    /// Starts it on the same port, and returns once it is ready.
+    pub async fn start_api_server(&self) -> Result<()> {
+        self.launch(API_SERVER, commands::api_server(&self.tools.api_server, &self.ports))?;
+        // Not `self.client`, whose runtime may be another thread's.
+        let client = connect(&self.kubeconfig).await?;
+        self.step("the API server", until(|| is_ready(&client))).await
     }
 
     /// Awaits one step of the start, unless a program dies or time runs out first.
@@ -100,7 +121,7 @@ impl ControlPlane {
             error = self.exited() => Err(error),
             output = step => Ok(output),
             () = tokio::time::sleep(STEP_TIMEOUT) => {
-                let logs: Vec<_> = self.programs.iter().map(Program::log_tail).collect();
+                let logs: Vec<_> = self.programs.borrow().iter().map(|program| program.log_tail()).collect();
                 bail!("gave up waiting for {awaited} after {STEP_TIMEOUT:?}.\n{}", logs.join("\n"))
             }
         }
@@ -143,12 +164,20 @@ impl ControlPlane {
 
     /// Resolves if a program dies, with its name and the end of its log.
     pub async fn exited(&self) -> Error {
-        select_all(self.programs.iter().map(|program| Box::pin(program.exited()))).await.0
+        let mut running = self.programs.subscribe();
+        loop {
+            let programs = running.borrow_and_update().clone();
+            tokio::select! {
+                biased;
+                _ = running.changed() => {}
+                (error, ..) = select_all(programs.iter().map(|program| Box::pin(program.exited()))) => return error,
+            }
+        }
     }
 
     /// Stops the programs and removes their files. Dropping does the same, but blocks the thread.
     pub async fn stop(self) {
-        for program in &self.programs {
+        for program in self.programs.send_replace(Vec::new()) {
             program.kill().await;
         }
     }

@@ -12,7 +12,7 @@ use crate::Process;
 const TAIL_LINES: usize = 15;
 
 pub struct Program {
-    name: &'static str,
+    pub name: &'static str,
     log: PathBuf,
     process: Process,
 }

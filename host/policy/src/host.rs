@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Context;
-use berm_core::hook::{Answer, DEFAULT_POLICY, Hook, Question, Scope, consult};
+use berm_core::hook::{DEFAULT_POLICY, Hook, Policies, Question, Scope};
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinSet;
 
@@ -17,7 +17,9 @@ use crate::runtime::Runtime;
 use crate::shadow::{self, Comparison, Shadows};
 use crate::table::{Chain, Table};
 use crate::trial::{Audition, Recent};
-use crate::{Candidate, Code, Compiler, Limits, LoadError, Mode, Plugin, Revision, Trial, lock};
+use crate::{
+    Candidate, Code, Compiler, Consultation, Limits, LoadError, Mode, Plugin, Revision, Trial, lock,
+};
 
 /// A worker's stack beyond the plugin's share. Wasmtime aborts the process if it runs short.
 const HOST_STACK: usize = 2 * 1024 * 1024;
@@ -84,13 +86,13 @@ impl Host {
     ///
     /// The policies in force when its turn comes answer it. It waits only behind questions that
     /// match the same policies, and so does whatever `reply` blocks on.
-    pub fn ask(&self, question: Question, reply: impl FnOnce(Answer) + Send + 'static) {
+    pub fn ask(&self, question: Question, reply: impl FnOnce(Consultation) + Send + 'static) {
         let question = Arc::new(question);
         self.0.recent.remember(question.clone());
         self.enqueue(question, Box::new(reply));
     }
 
-    fn enqueue(&self, question: Arc<Question>, reply: Box<dyn FnOnce(Answer) + Send>) {
+    fn enqueue(&self, question: Arc<Question>, reply: Box<dyn FnOnce(Consultation) + Send>) {
         let (hook, chain) = (question.hook(), self.table().chain(&question));
         let (host, queued_for) = (self.clone(), chain.clone());
         let job = move || {
@@ -109,14 +111,15 @@ impl Host {
         }
     }
 
-    fn answer(&self, table: &Table, question: &Arc<Question>, reply: impl FnOnce(Answer)) {
-        let (mut answer, shadows) = (consult(table, question), table.shadows(question));
+    fn answer(&self, table: &Table, question: &Arc<Question>, reply: impl FnOnce(Consultation)) {
+        let (hook, shadows) = (question.hook(), table.shadows(question));
+        let mut consultation = Consultation::hold(table.matching(hook, &question.subject), question.clone());
         if shadows.is_empty() {
-            return reply(answer);
+            return reply(consultation);
         }
-        shadow::keep_watching(question.hook(), &mut answer);
-        let real = answer.ruling.clone();
-        reply(answer);
+        shadow::keep_watching(hook, &mut consultation.answer);
+        let real = consultation.answer.ruling.clone();
+        reply(consultation);
         shadows.into_iter().for_each(|shadow| self.0.shadows.ask(shadow, question, &real));
     }
 

@@ -7,6 +7,7 @@
 mod case;
 mod code;
 mod compile;
+mod consultation;
 mod document;
 mod error;
 mod host;
@@ -27,6 +28,7 @@ mod trial;
 pub use case::{Bench, Case, CaseFile, Expectation, MAX_CASE_FILE, Outcome, Usage};
 pub use code::{Code, Digest};
 pub use compile::{Compiler, compile_child};
+pub use consultation::{Consultation, PluginCall};
 pub use error::LoadError;
 pub use host::Host;
 pub use interfaces::exported_hooks;

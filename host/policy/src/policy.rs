@@ -15,6 +15,7 @@ pub(crate) struct Policy {
     /// Tells it from every other policy, and from its own other revisions.
     pub serial: u64,
     pub name: Text,
+    pub revision: Text,
     pub terms: Terms,
     /// `None` while it is loading.
     running: Option<Running>,
@@ -29,7 +30,13 @@ impl Policy {
     pub fn loading(name: &str, revision: &Revision) -> Policy {
         static SERIALS: AtomicU64 = AtomicU64::new(0);
         let serial = SERIALS.fetch_add(1, Ordering::Relaxed);
-        Policy { serial, name: name.into(), terms: revision.terms().clone(), running: None }
+        Policy {
+            serial,
+            name: name.into(),
+            revision: revision.id().into(),
+            terms: revision.terms().clone(),
+            running: None,
+        }
     }
 
     pub fn running(name: &str, revision: &Revision, entry: Entry, limits: &Limits) -> Policy {

@@ -19,6 +19,7 @@ pub struct Leader {
     /// Counts the leaders of a history.
     pub term: u32,
     pub core: Controller,
+    pub is_standby: bool,
     /// By kind, what its watch has yet to deliver.
     pub watches: [VecDeque<Event>; Kind::ALL.len()],
     /// Sorted, since the network keeps no order.
@@ -61,7 +62,7 @@ impl Sent {
 }
 
 impl Leader {
-    pub fn new(term: u32, server: &Server, sessions: bool) -> Leader {
+    pub fn new(term: u32, server: &Server, sessions: bool, is_standby: bool) -> Leader {
         // The limit on destructive verdicts is low enough for a short history to reach it.
         let config = Config {
             seed: term.into(),
@@ -71,10 +72,11 @@ impl Leader {
             grace_period: std::time::Duration::from_secs(60),
             ..Config::default()
         };
-        let core = Controller::new(config);
+        let core = if is_standby { Controller::standby(config) } else { Controller::new(config) };
         let mut leader = Leader {
             term,
             core,
+            is_standby,
             watches: Default::default(),
             flights: Vec::new(),
             trips: Vec::new(),

@@ -61,9 +61,13 @@ pub enum Move {
     TimeOut(Seat, Which),
     LandLate(Which),
     Answer(Seat, Ref),
-    /// The leader dies, and its requests stay on their way. If it was the only one, another starts.
+    /// The leader dies, and its requests stay on their way. A standby is elected, or else another starts.
     Kill(Seat),
     Overlap,
+    /// A second controller starts, and only follows the cluster.
+    StandBy,
+    /// It takes over, with whatever its watches have yet to deliver.
+    Elect(Seat),
     SwapPolicy(Plugins),
     /// In milliseconds.
     Wait(u64),
@@ -80,7 +84,7 @@ impl Move {
     #[rustfmt::skip]
     pub const NAMES: &[&str] = &[
         "Flow", "Flow with a lagging watch", "Deliver", "Bookmark", "Relist", "Serve", "Reply", "Refuse", "LoseRequest",
-        "LoseReply", "TimeOut", "LandLate", "Answer", "Kill", "Overlap", "SwapPolicy", "Wait", "DoChores", "CollectGarbage",
+        "LoseReply", "TimeOut", "LandLate", "Answer", "Kill", "Overlap", "StandBy", "Elect", "SwapPolicy", "Wait", "DoChores", "CollectGarbage",
         "Pod starts", "Pod is stuck", "Pod finishes", "Pod is gone", "Node sees a resize", "Node holds a resize up", "Node applies a resize",
         "Store is configured", "Store serves or replies", "Store times out", "Store write lands late", "Store loses records",
         "Store goes down or up", "User resizes", "User sets a deadline", "User sets another field", "User leaves a relic", "User asks for a session",
@@ -105,6 +109,8 @@ impl Move {
             Move::Answer(..) => "Answer",
             Move::Kill(_) => "Kill",
             Move::Overlap => "Overlap",
+            Move::StandBy => "StandBy",
+            Move::Elect(_) => "Elect",
             Move::SwapPolicy(_) => "SwapPolicy",
             Move::Wait(_) => "Wait",
             Move::DoChores => "DoChores",
@@ -185,6 +191,8 @@ impl fmt::Display for Move {
             Move::Answer(seat, actor) => write!(f, "a policy answers {} about {}", who(seat), Short(actor)),
             Move::Kill(seat) => write!(f, "{} is killed", who(seat)),
             Move::Overlap => write!(f, "a second leader starts"),
+            Move::StandBy => write!(f, "a standby starts"),
+            Move::Elect(_) => write!(f, "the standby is elected"),
             Move::SwapPolicy(plugins) => write!(f, "the policies become {plugins:?}"),
             Move::Wait(millis) => write!(f, "{millis} ms pass"),
             Move::DoChores => write!(f, "pods start and stop, and orphans are collected"),

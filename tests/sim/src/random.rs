@@ -4,6 +4,8 @@
 //! timeouts, or all suspensions, reaches corners that an even mix does not.
 
 use berm_core::Text;
+use std::time::Duration;
+
 use berm_core::api::Grounds;
 use berm_core::view::{Kind, Object, Ref, Shutdown};
 use fastrand::Rng;
@@ -42,7 +44,8 @@ const SORTS: &[(u32, bool, Draw)] = &[
     (1, true, |dice, _, seat| Some(Move::Bookmark(seat, dice.pick(Kind::ALL)?))),
     (2, true, |dice, _, seat| Some(Move::Relist(seat, dice.pick(Kind::ALL)?))),
     (3, true, |dice, world, seat| {
-        let grounds = dice.pick([Grounds::Quota, Grounds::Throttled, Grounds::Other])?;
+        let grounds =
+            dice.pick([Grounds::Quota, Grounds::Throttled(Duration::from_secs(1)), Grounds::Other])?;
         Some(Move::Refuse(seat, dice.request(world, seat, false)?, grounds))
     }),
     (3, true, |dice, world, seat| Some(Move::LoseRequest(seat, dice.request(world, seat, false)?))),
@@ -51,6 +54,7 @@ const SORTS: &[(u32, bool, Draw)] = &[
     (2, true, |dice, world, _| Some(Move::LandLate(dice.pick(&world.strays)?.which()))),
     (1, true, |_, _, seat| Some(Move::Kill(seat))),
     (2, true, |_, _, _| Some(Move::Overlap)),
+    (2, true, |_, world, _| Some(if world.leaders.len() == 1 { Move::StandBy } else { Move::Elect(1) })),
     (2, true, |dice, _, _| Some(Move::SwapPolicy(dice.plugins()))),
     (6, true, |dice, world, _| Some(Move::Node(dice.name(world, Kind::Pod)?, dice.pick(Fate::ALL)?))),
     (4, true, |dice, world, _| Some(Move::Node(dice.name(world, Kind::Pod)?, dice.pick(Fate::RESIZING)?))),

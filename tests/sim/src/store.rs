@@ -80,7 +80,7 @@ impl World {
             }
             self.store = Some(Store::default());
             self.leaders.clear();
-            return self.start_leader(story);
+            return self.start(false, story);
         };
         match next {
             StoreMove::Configure => return Ok(false),

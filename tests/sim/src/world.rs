@@ -42,7 +42,7 @@ impl World {
     /// An empty cluster with one leader. With `only`, other guarantees may break unnoticed.
     pub fn new(only: Option<Guarantee>) -> World {
         let server = Server::default();
-        let (leaders, judge) = (vec![Leader::new(1, &server, false)], Judge::new(only));
+        let (leaders, judge) = (vec![Leader::new(1, &server, false, false)], Judge::new(only));
         World {
             now: DAWN,
             server,
@@ -129,10 +129,16 @@ impl World {
                         .strays
                         .extend(unserved.map(|trip| trip.0).filter(|it| *it != session::Request::Audit));
                 }
-                return if self.leaders.is_empty() { self.start_leader(story) } else { Ok(true) };
+                if self.leaders.is_empty() {
+                    return self.start(false, story);
+                }
+                return self.elect(0, story).map(|_| true);
             }
-            Move::Overlap if self.leaders.len() == 1 => return self.start_leader(story),
-            Move::Kill(_) | Move::Overlap => return Ok(false),
+            Move::Overlap | Move::StandBy if self.leaders.len() == 1 => {
+                return self.start(*next == Move::StandBy, story);
+            }
+            Move::Kill(_) | Move::Overlap | Move::StandBy => return Ok(false),
+            Move::Elect(seat) => return self.elect(*seat, story),
             Move::Store(next) => return self.move_store(next, story),
             Move::SwapPolicy(plugins) => {
                 self.plugins = *plugins;
@@ -254,11 +260,22 @@ impl World {
         self.judge.changed(&scene, change, by)
     }
 
-    pub(crate) fn start_leader(&mut self, story: &mut Story) -> Made {
+    pub(crate) fn start(&mut self, as_standby: bool, story: &mut Story) -> Made {
         self.terms += 1;
-        self.leaders.push(Leader::new(self.terms, &self.server, self.store.is_some()));
+        self.leaders.push(Leader::new(self.terms, &self.server, self.store.is_some(), as_standby));
         let policies = Event::PoliciesChanged { snapshot_scopes: self.plugins.snapshot_scopes() };
         self.tell(self.leaders.len() - 1, policies, story).map(|()| true)
+    }
+
+    fn elect(&mut self, seat: Seat, story: &mut Story) -> Made {
+        let Some(leader) = self.leaders.get_mut(seat).filter(|leader| leader.is_standby) else {
+            return Ok(false);
+        };
+        leader.is_standby = false;
+        leader.relist(Kind::Sandbox, &self.server);
+        // It answers for the members in that list from now on, however late the list arrives.
+        leader.watches[Kind::Sandbox as usize].iter().for_each(|list| self.judge.heard(leader.term, list));
+        self.tell(seat, Event::Elected, story).map(|()| true)
     }
 
     fn tell_all(&mut self, event: &Event, story: &mut Story) -> Made {
@@ -272,7 +289,7 @@ impl World {
         let requests = core.handle(event, self.now);
         let steps = core.take_steps();
         story.coverage.iter_mut().for_each(|coverage| coverage.took(steps));
-        if core.has_listed() && core.next_wake().is_some_and(|at| at <= self.now) {
+        if core.is_working() && core.next_wake().is_some_and(|at| at <= self.now) {
             return Err(Violation::new(
                 Guarantee::G8,
                 "the leader asks to be woken in the past, so it would spin",

@@ -14,6 +14,7 @@ use std::path::PathBuf;
 use berm_cluster::preflight::Reach;
 use clap::parser::ValueSource;
 use clap::{Args, CommandFactory, FromArgMatches, Parser};
+use clap_complete::Shell;
 
 pub use self::plugins::{LimitArgs, PluginArgs};
 pub use self::tuning::Tuning;
@@ -22,17 +23,21 @@ use crate::policy::PolicyCommand;
 use crate::values::{self, BindAddress};
 
 #[derive(Debug, Parser)]
-#[command(name = "berm", version, about, long_about = None)]
+#[command(name = "berm", version, about, long_about = None, after_help = include_str!("help/berm.txt"))]
 pub enum Command {
     /// Run the controller, on the cluster that KUBECONFIG names or the one it is in
+    #[command(after_help = include_str!("help/run.txt"))]
     Run(Box<RunArgs>),
     /// Print the four CustomResourceDefinitions, for `kubectl apply -f -`
     Crds,
     /// Run a local control plane, a simulated node and the controller, until Ctrl-C
     Local(Box<LocalArgs>),
     /// Write, test and ship policies
-    #[command(subcommand)]
+    #[command(subcommand, after_help = include_str!("help/policy.txt"))]
     Policy(PolicyCommand),
+    /// Print a script that completes these commands in your shell
+    #[command(after_help = include_str!("help/completions.txt"))]
+    Completions { shell: Shell },
     /// The child process in which the controller compiles a plugin
     #[command(hide = true)]
     CompilePlugin,
@@ -87,6 +92,15 @@ pub struct RunArgs {
     #[arg(long, value_name = "DIRECTORY", default_value = "/etc/sandbox-config")]
     pub config_dir: Option<PathBuf>,
 
+    /// Append each policy decision to this file as a JSON line, for `berm policy replay`. - is standard output
+    #[arg(long, value_name = "FILE")]
+    pub journal: Option<PathBuf>,
+
+    /// Send spans for the claims and Sandboxes that carry a trace annotation, by OTLP over HTTP to
+    /// OTEL_EXPORTER_OTLP_ENDPOINT
+    #[arg(long)]
+    pub enable_tracing: bool,
+
     /// Print the version and exit
     #[arg(long)]
     pub version: bool,
@@ -112,6 +126,10 @@ pub struct LocalArgs {
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:0")]
     pub metrics_bind_address: BindAddress,
 
+    /// Append each policy decision to this file as a JSON line, for `berm policy replay`. - is standard output
+    #[arg(long, value_name = "FILE")]
+    pub journal: Option<PathBuf>,
+
     /// Also run Valkey, as the session store
     #[arg(long)]
     pub sessions: bool,
@@ -136,6 +154,13 @@ impl Command {
             args.given = given.map(|id| id.replace('_', "-")).collect();
         }
         Ok(command)
+    }
+
+    /// Leaves out upstream's flags that do nothing.
+    pub fn completions(shell: Shell) -> String {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Command::command(), "berm", &mut script);
+        String::from_utf8_lossy(&script).into_owned()
     }
 
     fn definition() -> clap::Command {

@@ -105,12 +105,12 @@ fn a_bad_value_is_refused_under_the_name_of_its_flag() {
 
 #[test]
 fn upstreams_arguments_start_run_as_they_are() {
-    let words = "berm -leader-elect=false -extensions -kube-api-qps -1 -enable-tracing --webhook-port 9443 \
+    let words = "berm -leader-elect=false -extensions -kube-api-qps -1 -enable-pprof --webhook-port 9443 \
          -metrics-secure-serving=false --tls-min-version= -cluster-domain extensions";
     let Ok(Command::Run(args)) = Command::read(words.split(' ')) else { panic!("not run") };
     assert!(!args.leader_elect && args.tuning.rate_limit().is_none());
     assert_eq!(args.tuning.config(0).cluster_domain, "extensions");
-    assert_eq!(Vec::from_iter(args.ignored().map(|(flag, _)| flag)), ["enable-tracing", "webhook-port"]);
+    assert_eq!(Vec::from_iter(args.ignored().map(|(flag, _)| flag)), ["enable-pprof", "webhook-port"]);
     assert!(run("-version").unwrap().version);
     assert!(run("--metrics-secure-serving").is_err() && run("--no-such-flag").is_err());
 }

@@ -11,7 +11,7 @@ struct Ignored {
     valued: &'static [&'static str],
 }
 
-const IGNORED: [Ignored; 8] = [
+const IGNORED: [Ignored; 7] = [
     Ignored {
         why: "Berm has no workers to count",
         switches: &[],
@@ -37,7 +37,6 @@ const IGNORED: [Ignored; 8] = [
         switches: &["enable-rest-client-metrics"],
         valued: &[],
     },
-    Ignored { why: "Berm exports no traces", switches: &["enable-tracing"], valued: &[] },
     Ignored {
         why: "Berm has no Go profiler",
         switches: &["enable-pprof", "enable-pprof-debug"],

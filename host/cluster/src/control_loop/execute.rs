@@ -1,42 +1,27 @@
 //! Sends one call, once, and says in which of the four ways it ended.
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use berm_core::Step;
 use berm_core::api::{Call, Grounds, Outcome, Refusal, Sighting, Verb};
 use berm_core::view::{Object, Ref};
-use kube::core::Status;
 
+use super::transport::{Rejection, send};
 use crate::wire::{self, plain};
 
-const DEADLINE: Duration = Duration::from_secs(30);
-
-pub(super) async fn call(client: kube::Client, call: Arc<Call>) -> (Arc<Call>, Outcome) {
-    let outcome = match sight(&client, &call).await {
+pub(super) async fn call(client: &kube::Client, call: &Call) -> Outcome {
+    match sight(client, call).await {
         Ok(sighting) => Outcome::Done(sighting),
-        Err(error) => match status_of(&error) {
-            Some(status) => classify(&call.verb, status),
+        Err(error) => match error.downcast_ref() {
+            Some(rejection) => classify(&call.verb, rejection),
             None => Outcome::Unknown(plain(&format!("{error:#}"))),
         },
-    };
-    (call, outcome)
+    }
 }
 
 /// What is in a place now, whatever its labels.
 pub(crate) async fn read(client: &kube::Client, place: &Ref) -> Result<Option<Object>> {
     let call = Call::new(Step::Confirm, place.clone(), place.clone(), Verb::Read);
     Ok(sight(client, &call).await?.and_then(|seen| seen.object))
-}
-
-pub(super) async fn send(client: &kube::Client, request: http::Request<Vec<u8>>) -> Result<String> {
-    let reply = tokio::time::timeout(DEADLINE, client.request_text(request)).await.ok();
-    Ok(reply.with_context(|| format!("the API server did not answer within {DEADLINE:?}"))??)
-}
-
-pub(super) fn status_of(error: &anyhow::Error) -> Option<&Status> {
-    if let Some(kube::Error::Api(status)) = error.downcast_ref() { Some(status) } else { None }
 }
 
 async fn sight(client: &kube::Client, call: &Call) -> Result<Option<Sighting>> {
@@ -53,7 +38,8 @@ async fn sight(client: &kube::Client, call: &Call) -> Result<Option<Sighting>> {
     })
 }
 
-fn classify(verb: &Verb, Status { code, message, .. }: &Status) -> Outcome {
+fn classify(verb: &Verb, Rejection { status, retry_after }: &Rejection) -> Outcome {
+    let (code, message) = (&status.code, &status.message);
     let grounds = match code {
         409 => return Outcome::Conflict,
         // For a create, it is the namespace that is missing.
@@ -66,7 +52,7 @@ fn classify(verb: &Verb, Status { code, message, .. }: &Status) -> Outcome {
             let message = plain(&format!("Berm's account lacks a right, which a role must grant: {message}"));
             return Outcome::Refused(Refusal { grounds: Grounds::Other, message });
         }
-        429 => Grounds::Throttled,
+        429 => Grounds::Throttled(*retry_after),
         400..500 if *code != 408 => Grounds::Other,
         _ => return Outcome::Unknown(plain(message)),
     };
@@ -75,10 +61,12 @@ fn classify(verb: &Verb, Status { code, message, .. }: &Status) -> Outcome {
 
 #[cfg(test)]
 mod tests {
+    use kube::core::Status;
+
     use super::*;
 
     fn grounds(code: u16, message: &str) -> Result<Grounds, &'static str> {
-        match classify(&Verb::Read, &Status::failure(message, "").with_code(code)) {
+        match classify(&Verb::Read, &Status::failure(message, "").with_code(code).into()) {
             Outcome::Refused(refusal) => Ok(refusal.grounds),
             other => Err(other.name()),
         }
@@ -88,7 +76,7 @@ mod tests {
     fn only_what_surely_did_not_happen_is_refused() {
         assert_eq!([408, 500, 502, 503, 504].map(|code| grounds(code, "")), [Err("unknown"); 5]);
         assert_eq!([404, 409].map(|code| grounds(code, "")), [Err("conflict"); 2]);
-        assert_eq!(grounds(429, ""), Ok(Grounds::Throttled));
+        assert_eq!(grounds(429, ""), Ok(Grounds::Throttled(Default::default())));
     }
 
     #[test]

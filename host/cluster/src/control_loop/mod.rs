@@ -1,75 +1,74 @@
 //! Feeds the core what happens, and does what it asks. No choice is made here.
 
 mod execute;
-mod metrics;
+mod mirror;
 #[cfg(test)]
 mod model_test;
 mod notices;
 mod throttle;
+mod transport;
 mod watch;
 
-use std::sync::Arc;
+use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
-use berm_core::api::{Call, Outcome};
-use berm_core::hook::{Answer, Ruling};
 use berm_core::report::Report;
 use berm_core::view::Kind;
-use berm_core::{Config, Controller, Event, Request, Ticket, Time, session};
+use berm_core::{Event, Request, Time};
 use berm_policy::Host;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use execute::read;
-pub use metrics::Metrics;
+pub use mirror::Mirror;
 use notices::Notices;
 pub use throttle::RateLimit;
 use throttle::Throttle;
 pub(crate) use watch::list;
 
 use crate::SessionStore;
+use crate::telemetry::{Exchange, Role, Telemetry};
 
-/// How many events wait before the watches are slowed, and so the most that share one round of plans.
-const INBOX: usize = 1024;
-
-/// One leader's term.
+/// What a leader works with.
 pub struct ControlLoop {
     pub client: kube::Client,
-    /// `None` is every namespace.
-    pub namespace: Option<String>,
-    pub config: Config,
     pub rate_limit: Option<RateLimit>,
     /// The kinds that get no Events.
     pub muted: Vec<Kind>,
     pub host: Host,
     pub sessions: Option<SessionStore>,
-    pub metrics: Metrics,
-    /// Turns true once every kind is listed.
-    pub working: tokio::sync::watch::Sender<bool>,
+    pub telemetry: Telemetry,
+}
+
+/// One leader's requests, while they are out. Each ends as an event for the core.
+struct Errands<'a> {
+    means: &'a ControlLoop,
+    throttle: Throttle,
+    notices: Notices,
+    requests: JoinSet<Option<Event>>,
+    answers: mpsc::UnboundedSender<Event>,
 }
 
 impl ControlLoop {
-    /// After `stop` it sends nothing new, and returns once all that it sent is answered. Dropping the
-    /// future abandons those requests.
-    pub async fn run(self, stop: CancellationToken) -> Result<()> {
-        let mut core = Controller::new(Config { sessions: self.sessions.is_some(), ..self.config.clone() });
-        let (to_inbox, mut inbox) = mpsc::channel(INBOX);
+    /// One term. After `stop` it sends nothing new, and returns once all that it sent is answered.
+    /// Dropping the future abandons those requests.
+    pub async fn run(&self, mut mirror: Mirror, stop: CancellationToken) -> Result<()> {
+        let Telemetry { metrics, health, .. } = self.telemetry.clone();
         let (to_answers, mut answers) = mpsc::unbounded_channel();
-        let follow =
-            |kind| watch::follow(self.client.clone(), kind, self.namespace.clone(), to_inbox.clone());
-        let mut watches: JoinSet<()> = core.kinds().map(follow).collect();
-        let (mut calls, mut stores) = (JoinSet::<Option<_>>::new(), JoinSet::new());
         let throttle = Throttle::new(self.rate_limit, stop.clone());
-        let notices = Notices::start(self.client.clone(), throttle.clone(), self.muted.clone());
-        let metrics = self.metrics.clone();
-        self.host.observe_shadows(move |hook, policy, outcome| metrics.compared(hook, policy, outcome));
+        let notices =
+            Notices::start(self.client.clone(), throttle.clone(), self.muted.clone(), metrics.clone());
+        let mut errands =
+            Errands { means: self, throttle, notices, requests: JoinSet::new(), answers: to_answers };
+        let observer = metrics.clone();
+        self.host.observe_shadows(move |hook, policy, outcome| observer.compared(hook, policy, outcome));
         let mut scopes = self.host.snapshot_scopes();
         scopes.mark_changed();
 
-        let mut events = Vec::new();
+        let mut events = mirror.elect().await?;
         loop {
-            let pause = core.next_wake().map(|at| at.since(now()));
+            let pause = mirror.core.next_wake().map(|at| at.since(now()));
             tokio::select! {
                 biased;
                 () = stop.cancelled() => break,
@@ -77,87 +76,68 @@ impl ControlLoop {
                     changed.context("the plugin host has stopped")?;
                     events.push(Event::PoliciesChanged { snapshot_scopes: scopes.borrow_and_update().clone() });
                 }
-                Some(ended) = watches.join_next() => return ended.context("a watch has stopped"),
-                Some(reply) = calls.join_next() => events.extend(reply?.map(|reply| self.replied(reply))),
-                Some(reply) = stores.join_next() => events.push(self.stored(reply?)),
-                Some(answer) = answers.recv() => events.push(self.answered(answer)),
-                Some(event) = inbox.recv() => events.push(event),
-                () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => events.push(Event::Tick),
+                () = metrics.census_wanted() => metrics.take_census(&mirror.core),
+                Some(reply) = errands.requests.join_next() => events.extend(reply?),
+                Some(answer) = answers.recv() => events.push(answer),
+                event = mirror.next() => events.push(event?),
+                () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => {}
             }
-            while let Some(reply) = calls.try_join_next() {
-                events.extend(reply?.map(|reply| self.replied(reply)));
+            while let Some(reply) = errands.requests.try_join_next() {
+                events.extend(reply?);
             }
-            while let Some(reply) = stores.try_join_next() {
-                events.push(self.stored(reply?));
-            }
-            events.extend(std::iter::from_fn(|| answers.try_recv().ok()).map(|answer| self.answered(answer)));
-            events.extend(std::iter::from_fn(|| inbox.try_recv().ok()).take(INBOX));
+            events.extend(std::iter::from_fn(|| answers.try_recv().ok()));
+            events.extend(mirror.waiting());
 
-            for request in core.handle_all(events.drain(..), now()) {
-                match request {
-                    Request::Call(call) => {
-                        let (client, throttle) = (self.client.clone(), throttle.clone());
-                        calls.spawn(async move {
-                            throttle.turn().await?;
-                            Some(execute::call(client, call).await)
-                        });
-                    }
-                    Request::Ask(ticket, question) => {
-                        let answers = to_answers.clone();
-                        self.host.ask(*question, move |answer| drop(answers.send((ticket, answer))));
-                    }
-                    Request::Store(request) => {
-                        let store = self.sessions.clone().context("there is no session store")?;
-                        stores.spawn(store.send(request, self.namespace.clone()));
-                    }
-                    Request::Report(Report::Notice(notice)) => notices.send(notice),
-                    Request::Report(report) => self.metrics.reported(&report),
-                }
+            for request in mirror.core.handle_all(events.drain(..), now()) {
+                errands.begin(request, &mirror)?;
             }
-            self.metrics.open_requests(core.open_calls());
-            if core.has_listed() {
-                self.working.send_if_modified(|working| !std::mem::replace(working, true));
+            if mirror.core.has_listed_members() {
+                health.assume(Role::Leader);
             }
         }
-        calls.join_all().await;
-        stores.join_all().await;
-        notices.finish().await;
+        errands.requests.join_all().await;
+        errands.notices.finish().await;
         Ok(())
     }
+}
 
-    fn replied(&self, (call, outcome): (Arc<Call>, Outcome)) -> Event {
-        self.metrics.replied(&call, &outcome);
-        let (verb, target, step) = (call.verb.name(), &call.target, call.step);
-        match &outcome {
-            Outcome::Refused(refusal) => {
-                tracing::warn!(?step, error = %refusal.message, "Cannot {verb} {target}")
+impl Errands<'_> {
+    fn begin(&mut self, request: Request, mirror: &Mirror) -> Result<()> {
+        let ControlLoop { client, host, sessions, telemetry, .. } = self.means;
+        match request {
+            Request::Call(call) => {
+                let (client, throttle, telemetry) =
+                    (client.clone(), self.throttle.clone(), telemetry.clone());
+                let actor = mirror.core.object(&call.actor).cloned();
+                self.requests.spawn(async move {
+                    throttle.turn().await?;
+                    let (sent, clock) = (SystemTime::now(), Instant::now());
+                    let outcome = execute::call(&client, &call).await;
+                    let exchange = Exchange { call, actor, sent, took: clock.elapsed(), outcome };
+                    telemetry.replied(&exchange);
+                    Some(Event::Replied(exchange.call, exchange.outcome))
+                });
             }
-            Outcome::Unknown(error) => tracing::warn!(?step, %error, "No answer to {verb} {target}"),
-            other => tracing::debug!(?step, outcome = other.name(), "Sent {verb} {target}"),
-        }
-        Event::Replied(call, outcome)
-    }
-
-    fn stored(&self, (request, reply): (session::Request, session::Reply)) -> Event {
-        // An outage fails every write, and the log needs it only once for each audit.
-        let was_up = self.metrics.stored(&request, &reply);
-        match &reply {
-            session::Reply::Failed(error) if was_up || request == session::Request::Audit => {
-                tracing::warn!(%error, "The session store fails");
+            Request::Ask(ticket, question) => {
+                let (answers, telemetry) = (self.answers.clone(), telemetry.clone());
+                host.ask(*question, move |consultation| {
+                    telemetry.consulted(&consultation);
+                    let _ = answers.send(Event::Answered(ticket, consultation.answer));
+                });
             }
-            session::Reply::Failed(_) => {}
-            _ if was_up => {}
-            _ => tracing::info!("The session store answers"),
+            Request::Store(request) => {
+                let store = sessions.clone().context("there is no session store")?;
+                let (trip, telemetry) = (store.send(request, mirror.namespace.clone()), telemetry.clone());
+                self.requests.spawn(async move {
+                    let (request, reply) = trip.await;
+                    telemetry.stored(&request, &reply);
+                    Some(Event::Stored(request, reply))
+                });
+            }
+            Request::Report(Report::Notice(notice)) => self.notices.send(notice),
+            Request::Report(report) => telemetry.reported(&report, &mirror.core),
         }
-        Event::Stored(request, reply)
-    }
-
-    fn answered(&self, (ticket, answer): (Ticket, Answer)) -> Event {
-        self.metrics.answered(ticket.hook, &answer);
-        if let Ruling::Verdict { policy, action, reason } = &answer.ruling {
-            tracing::debug!(hook = %ticket.hook, %policy, verdict = action.name(), %reason, "Asked about {}", ticket.actor);
-        }
-        Event::Answered(ticket, answer)
+        Ok(())
     }
 }
 

@@ -18,7 +18,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::{execute, watch};
+use super::{execute, transport, watch};
 use crate::test_cluster;
 
 const KINDS: [Kind; 2] = [Kind::Sandbox, Kind::Pod];
@@ -68,7 +68,13 @@ impl Pair {
         let (mut watches, mut watching) = (BTreeMap::new(), JoinSet::new());
         for kind in KINDS {
             let (inbox, mut events) = mpsc::channel(16);
-            watching.spawn(watch::follow(real.client(), kind, Some(real.name().into()), inbox));
+            watching.spawn(watch::follow(
+                real.client(),
+                kind,
+                Some(real.name().into()),
+                inbox,
+                <_>::default(),
+            ));
             timeout(PATIENCE, events.recv()).await?.context("no list")?;
             watches.insert(kind, events);
         }
@@ -145,7 +151,7 @@ impl Pair {
         let [for_model, for_real] =
             verbs.map(|verb| Call::new(Step::Confirm, place.clone(), place.clone(), verb));
         let (expected, change) = self.model.serve(&for_model, Time(0));
-        let (_, outcome) = execute::call(self.real.client(), Arc::new(for_real)).await;
+        let outcome = execute::call(&self.real.client(), &for_real).await;
         assert_eq!(outcome.name(), expected.name(), "{for_model:?} ended as {outcome:?}");
 
         let verb = for_model.verb.name();
@@ -188,7 +194,7 @@ impl Pair {
                 &Default::default(),
                 binding.to_string().into(),
             )?;
-            execute::send(&self.real.client(), bind).await?;
+            transport::send(&self.real.client(), bind).await?;
             update(|pod| pod.node = Some("elsewhere".into()))
         } else if !ends {
             None
@@ -229,7 +235,7 @@ impl Pair {
         let read = Call::new(Step::Confirm, place.clone(), place.clone(), Verb::Read);
         let expected = self.model.object(place).cloned();
         let real = berm_harness::poll(|| async {
-            let (_, outcome) = execute::call(self.real.client(), Arc::new(read.clone())).await;
+            let outcome = execute::call(&self.real.client(), &read).await;
             let Outcome::Done(Some(seen)) = outcome else { anyhow::bail!("{outcome:?}") };
             // The garbage collector may still be on its way to a pod that no watch tells of.
             let agrees =

@@ -6,8 +6,10 @@ use futures::StreamExt;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
+use super::now;
 use super::throttle::Throttle;
-use super::{execute, now};
+use super::transport::{Rejection, send};
+use crate::telemetry::Metrics;
 use crate::wire::{self, plain};
 
 const BACKLOG: usize = 4096;
@@ -17,15 +19,17 @@ pub(super) struct Notices {
     queue: mpsc::Sender<Notice>,
     writer: JoinSet<()>,
     muted: Vec<Kind>,
+    metrics: Metrics,
 }
 
 impl Notices {
-    pub fn start(client: kube::Client, throttle: Throttle, muted: Vec<Kind>) -> Notices {
+    pub fn start(client: kube::Client, throttle: Throttle, muted: Vec<Kind>, metrics: Metrics) -> Notices {
         let (queue, mut queued) = mpsc::channel(BACKLOG);
-        let notices = futures::stream::poll_fn(move |cx| queued.poll_recv(cx));
-        let writer = notices
-            .for_each_concurrent(AT_ONCE, move |notice| write(client.clone(), throttle.clone(), notice));
-        Notices { queue, writer: JoinSet::from_iter([writer]), muted }
+        let (notices, counted) = (futures::stream::poll_fn(move |cx| queued.poll_recv(cx)), metrics.clone());
+        let writer = notices.for_each_concurrent(AT_ONCE, move |notice| {
+            write(client.clone(), throttle.clone(), counted.clone(), notice)
+        });
+        Notices { queue, writer: JoinSet::from_iter([writer]), muted, metrics }
     }
 
     pub fn send(&self, notice: Notice) {
@@ -37,6 +41,7 @@ impl Notices {
         }
         if !self.muted.contains(&object.kind) && self.queue.try_send(notice).is_err() {
             tracing::debug!("Dropped an Event, since {BACKLOG} others wait to be written");
+            self.metrics.dropped_event();
         }
     }
 
@@ -46,9 +51,13 @@ impl Notices {
     }
 }
 
-async fn write(client: kube::Client, throttle: Throttle, notice: Notice) {
+async fn write(client: kube::Client, throttle: Throttle, metrics: Metrics, notice: Notice) {
     let Some(()) = throttle.turn().await else { return };
-    if let Err(error) = async { execute::send(&client, wire::event(&notice, now())?).await }.await {
-        tracing::warn!(error = %plain(&format!("{error:#}")), "Cannot write an Event on {}", notice.regarding);
+    let Err(error) = async { send(&client, wire::event(&notice, now())?).await }.await else { return };
+    tracing::warn!(error = %plain(&format!("{error:#}")), "Cannot write an Event on {}", notice.regarding);
+    metrics.dropped_event();
+    // The next Event takes this one's place only once a busy server has had its pause.
+    if let Some(Rejection { retry_after, .. }) = error.downcast_ref() {
+        tokio::time::sleep(*retry_after).await;
     }
 }

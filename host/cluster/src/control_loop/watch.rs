@@ -10,17 +10,19 @@ use anyhow::{Context, Result};
 use berm_core::Event;
 use berm_core::keys::label;
 use berm_core::view::{Kind, Object, Version};
-use futures::{AsyncBufReadExt, StreamExt};
+use futures::{AsyncBufReadExt, StreamExt, TryStreamExt};
+use http_body_util::BodyExt;
 use kube::api::{ListParams, WatchParams};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::execute::{send, status_of};
+use super::transport::{Rejection, open, send};
 use crate::backoff::Backoff;
+use crate::telemetry::Health;
 use crate::wire::{self, WatchEvent};
 
 const PAGE_SIZE: u32 = 500;
-const MAX_PAUSE: Duration = Duration::from_secs(5);
+const MAX_PAUSE: Duration = Duration::from_secs(2);
 /// The server ends each watch after this long, so a connection that is silent for longer is dead.
 const WATCH_SECONDS: u32 = 60;
 const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 10);
@@ -32,6 +34,7 @@ struct Watch {
     kind: Kind,
     namespace: Option<String>,
     inbox: mpsc::Sender<Event>,
+    health: Health,
     /// Where to resume. `None` calls for a list.
     position: Option<Version>,
     backoff: Backoff,
@@ -42,21 +45,25 @@ pub(super) async fn follow(
     kind: Kind,
     namespace: Option<String>,
     inbox: mpsc::Sender<Event>,
+    health: Health,
 ) {
     let mut watch =
-        Watch { client, kind, namespace, inbox, position: None, backoff: Backoff::up_to(MAX_PAUSE) };
+        Watch { client, kind, namespace, inbox, health, position: None, backoff: Backoff::up_to(MAX_PAUSE) };
     loop {
         let outcome = match watch.position {
             Some(position) => watch.resume(position).await,
             None => watch.list().await,
         };
         let Err(error) = outcome else { continue };
-        if status_of(&error).is_some_and(is_out_of_range) {
+        let rejection = error.downcast_ref::<Rejection>();
+        if rejection.is_some_and(|it| is_out_of_range(&it.status)) {
             watch.position = None;
         } else {
-            tracing::warn!(error = %wire::plain(&format!("{error:#}")), "Cannot watch {}", kind.name());
+            let error = wire::plain(&format!("{error:#}"));
+            tracing::warn!(%error, "Cannot watch {}", kind.name());
+            watch.health.watch_failed(kind.name(), &error);
         }
-        sleep(watch.backoff.next_pause()).await;
+        sleep(watch.backoff.next_pause().max(rejection.map(|it| it.retry_after).unwrap_or_default())).await;
     }
 }
 
@@ -101,18 +108,21 @@ impl Watch {
             ..WatchParams::default().timeout(WATCH_SECONDS)
         };
         let requests = wire::collection(self.kind, self.namespace.as_deref());
-        let (client, request) = (self.client.clone(), requests.watch(&params, &from.0.to_string())?);
-        let body = timeout(SILENCE, client.request_stream(request)).await.context("no answer")??;
-        let mut lines = pin!(body.lines());
+        let request = requests.watch(&params, &from.0.to_string())?;
+        let body = timeout(SILENCE, open(&self.client, request)).await.context("no answer")??;
+        self.health.watch_opened(self.kind.name());
+        let mut lines =
+            pin!(body.into_data_stream().map_err(std::io::Error::other).into_async_read().lines());
         while let Some(line) = timeout(SILENCE, lines.next()).await.context("the connection is silent")? {
             match wire::watch_event(self.kind, &line?)? {
                 WatchEvent::Change(place, seen) => {
                     self.pass_on(seen.as_of, Event::Watched(place, seen)).await?
                 }
                 WatchEvent::Bookmark(as_of) => self.pass_on(as_of, Event::Bookmark(self.kind, as_of)).await?,
-                WatchEvent::Error(status) => return Err(kube::Error::Api(status.boxed()).into()),
+                WatchEvent::Error(status) => return Err(Rejection::from(status).into()),
             }
             self.backoff.reset();
+            self.health.watch_delivered(self.kind.name());
         }
         sleep_until(began + SHORTEST_WATCH).await;
         Ok(())

@@ -25,18 +25,21 @@ struct Timing {
     lease: Duration,
     /// How long a leader goes on without a renewal. The rest of `lease` lets its last writes land.
     term: Duration,
-    retry: Duration,
+    renewal: Duration,
+    /// How often a standby looks, which bounds the gap after a release.
+    poll: Duration,
     request: Duration,
 }
 
 const TIMING: Timing = Timing {
     lease: Duration::from_secs(15),
     term: Duration::from_secs(10),
-    retry: Duration::from_secs(2),
+    renewal: Duration::from_secs(2),
+    poll: Duration::from_millis(500),
     request: Duration::from_secs(4),
 };
 
-/// One candidate: [`win`](Self::win), then [`hold`](Self::hold), then [`release`](Self::release).
+/// One candidate: [`win`](Self::win), then [`hold`](Self::hold), then [`release`](Self::release) or win again.
 pub struct Election {
     leases: Api<Lease>,
     /// `NAMESPACE/NAME`, for messages.
@@ -89,19 +92,22 @@ impl Election {
                 Err(error) => match status_code(&error) {
                     Some(409) => {}
                     Some(403 | 404) => return Err(self.out_of_reach(&error)),
-                    _ => tracing::warn!("cannot take the Lease {}: {}", self.lease, cause(&error)),
+                    _ => {
+                        tracing::warn!("cannot take the Lease {}: {}", self.lease, cause(&error));
+                        sleep(self.timing.renewal).await;
+                    }
                 },
             }
-            sleep(self.timing.retry).await;
+            sleep(self.timing.poll).await;
         }
     }
 
     /// Renews the lease, and resolves once it is lost. Every write must then stop at once.
     pub async fn hold(&mut self) -> Error {
         loop {
-            let (term_end, retry) = (self.term_end, self.timing.retry);
+            let (term_end, pause) = (self.term_end, self.timing.renewal);
             let renewal = async {
-                sleep(retry).await;
+                sleep(pause).await;
                 self.round().await
             };
             let outcome = tokio::select! {

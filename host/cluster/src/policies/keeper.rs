@@ -16,6 +16,7 @@ use super::requests::{Failure, Requests};
 use super::supplier::Supplier;
 use super::{Progress, definition, stored};
 use crate::backoff::Backoff;
+use crate::telemetry::Metrics;
 
 const MAX_PAUSE: Duration = Duration::from_secs(60);
 
@@ -34,6 +35,7 @@ pub(super) struct Keeper {
     supplier: Supplier,
     signals: Signals,
     report: mpsc::UnboundedSender<(String, Progress)>,
+    metrics: Metrics,
     object: Arc<ConfigMap>,
     situation: Situation,
     /// Outlives an edit or a rejection of the settings, so that neither costs another compilation.
@@ -61,6 +63,7 @@ impl Keeper {
         supplier: Supplier,
         mut signals: Signals,
         report: mpsc::UnboundedSender<(String, Progress)>,
+        metrics: Metrics,
     ) -> Keeper {
         let object = signals.object.borrow_and_update().clone();
         let mut keeper = Keeper {
@@ -72,6 +75,7 @@ impl Keeper {
             supplier,
             signals,
             report,
+            metrics,
             object,
             compilation: None,
             candidate: None,
@@ -146,6 +150,7 @@ impl Keeper {
                     outcome => outcome?,
                 },
                 Step::Rest { retry } => {
+                    self.metrics.policy_settled(&self.name, self.situation.is_rejected());
                     self.release_unwanted_code();
                     return Ok(if retry || left_a_copy { Next::AfterPause } else { Next::Never });
                 }
@@ -225,6 +230,7 @@ impl Keeper {
         if let (Some(revision), Some(candidate)) = (self.situation.installed(), self.candidate.take()) {
             self.doubts = candidate.doubts().clone();
             self.host.install(candidate);
+            self.metrics.reloaded(&self.name, true);
             let place = match revision.mode() {
                 Mode::Enforce => "in force",
                 Mode::Shadow => "in shadow mode",
@@ -268,5 +274,6 @@ impl Keeper {
 
     fn log_rejection(&self, error: &LoadError) {
         tracing::warn!(policy = self.name, "policy rejected: {error}");
+        self.metrics.reloaded(&self.name, false);
     }
 }

@@ -34,6 +34,10 @@ use self::requests::Requests;
 use self::roster::Roster;
 use self::supplier::Supplier;
 use self::watch::{Change, changes};
+use crate::telemetry::Telemetry;
+use crate::wire::plain;
+
+const KIND: &str = "ConfigMap";
 
 /// How far start-up has come. It never goes back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,6 +61,7 @@ pub async fn run(
     registries: Registries,
     leading: Receiver<bool>,
     progress: Sender<Progress>,
+    Telemetry { health, metrics, .. }: Telemetry,
 ) -> anyhow::Result<()> {
     let policies = Api::<ConfigMap>::namespaced(client.clone(), &namespace);
     let copies = Api::<PartialObjectMeta<ConfigMap>>::namespaced(client.clone(), &namespace);
@@ -66,7 +71,7 @@ pub async fn run(
     let requests = Requests::new(client, &namespace);
     let (report, mut reports) = mpsc::unbounded_channel();
     let supplier = Supplier { host: host.clone(), requests: requests.clone(), registries };
-    let mut roster = Roster::new(host, requests.clone(), supplier, leading.clone(), report);
+    let mut roster = Roster::new(host, requests.clone(), supplier, leading.clone(), report, metrics);
     let mut sweep = pin!(sweep::run(requests, roster.uids(), leading));
     // Keepers share this task, so none can touch the host after its policy has been removed.
     let mut keepers = FuturesUnordered::new();
@@ -74,26 +79,32 @@ pub async fn run(
 
     loop {
         tokio::select! {
-            Some(change) = policies.next() => match change {
-                Ok(Change::Listed(objects)) => {
-                    listed = true;
-                    keepers.extend(roster.replace_all(objects));
-                }
-                Ok(Change::Applied(object)) => keepers.extend(roster.apply(object)),
-                Ok(Change::Deleted(object)) => roster.delete(&object),
-                Err(error) if listed => tracing::warn!("cannot watch policies: {error}"),
-                Err(error) => return Err(error.context(format!("cannot list the policies in {namespace}"))),
-            },
-            Some(change) = copies.next(), if listed => match change {
-                Ok(Change::Listed(_)) => roster.recheck_copies(|_| true),
-                Ok(Change::Deleted(copy)) => roster.recheck_copies(|uid| stored::owner(&copy.metadata) == Some(uid)),
-                Ok(Change::Applied(_)) => {}
-                Err(error) => tracing::warn!("cannot watch stored revisions: {error}"),
-            },
-            Some((uid, reached)) = reports.recv() => roster.advance(&uid, reached),
-            Some(_) = keepers.next() => {}
-            () = &mut sweep, if listed => {}
-        }
+                   Some(change) = policies.next() => match change {
+                       Ok(Change::Listed(objects)) => {
+                           listed = true;
+        health.watch_opened(KIND);
+                           keepers.extend(roster.replace_all(objects));
+                       }
+                       Ok(Change::Applied(object)) => keepers.extend(roster.apply(object)),
+                       Ok(Change::Deleted(object)) => roster.delete(&object),
+                       Err(error) if listed => {
+                           tracing::warn!("cannot watch policies: {error}");
+                           // kube's watcher tries again by itself, and does not say when it has succeeded.
+                           health.watch_failed(KIND, &plain(&error.to_string()));
+                           health.watch_opened(KIND);
+                       }
+                       Err(error) => return Err(error.context(format!("cannot list the policies in {namespace}"))),
+                   },
+                   Some(change) = copies.next(), if listed => match change {
+                       Ok(Change::Listed(_)) => roster.recheck_copies(|_| true),
+                       Ok(Change::Deleted(copy)) => roster.recheck_copies(|uid| stored::owner(&copy.metadata) == Some(uid)),
+                       Ok(Change::Applied(_)) => {}
+                       Err(error) => tracing::warn!("cannot watch stored revisions: {error}"),
+                   },
+                   Some((uid, reached)) = reports.recv() => roster.advance(&uid, reached),
+                   Some(_) = keepers.next() => {}
+                   () = &mut sweep, if listed => {}
+               }
         if listed {
             let reached = roster.progress();
             progress.send_if_modified(|known| std::mem::replace(known, reached.max(*known)) < reached);

@@ -15,6 +15,7 @@ use super::definition::is_policy;
 use super::keeper::{Keeper, Signals};
 use super::requests::Requests;
 use super::supplier::Supplier;
+use crate::telemetry::Metrics;
 
 /// A keeper that the caller must poll. It ends when its policy is removed.
 pub(super) type Keeping = Abortable<BoxFuture<'static, ()>>;
@@ -25,6 +26,7 @@ pub(super) struct Roster {
     supplier: Supplier,
     leading: watch::Receiver<bool>,
     report: mpsc::UnboundedSender<(String, Progress)>,
+    metrics: Metrics,
     by_name: HashMap<String, Member>,
     uids: watch::Sender<HashSet<String>>,
 }
@@ -44,6 +46,7 @@ impl Roster {
         supplier: Supplier,
         leading: watch::Receiver<bool>,
         report: mpsc::UnboundedSender<(String, Progress)>,
+        metrics: Metrics,
     ) -> Roster {
         Roster {
             host,
@@ -51,6 +54,7 @@ impl Roster {
             supplier,
             leading,
             report,
+            metrics,
             by_name: HashMap::new(),
             uids: watch::Sender::default(),
         }
@@ -116,6 +120,7 @@ impl Roster {
             self.supplier.clone(),
             signals,
             self.report.clone(),
+            self.metrics.clone(),
         );
         let (keeping, keeper) = abortable(keeper.run().boxed());
         self.uids.send_if_modified(|uids| uids.insert(uid.clone()));
@@ -128,6 +133,7 @@ impl Roster {
         if let Some(member) = self.by_name.remove(name) {
             member.keeper.abort();
             self.host.remove(name);
+            self.metrics.policy_removed(name);
             self.uids.send_if_modified(|uids| uids.remove(&member.uid));
             tracing::info!(policy = name, "policy removed");
         }

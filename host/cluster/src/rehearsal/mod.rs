@@ -147,6 +147,6 @@ impl Rehearsal {
 
 async fn ask(host: &Host, ticket: Ticket, question: Question) -> Result<Event> {
     let (reply, answer) = oneshot::channel();
-    host.ask(question, move |answer| drop(reply.send(answer)));
+    host.ask(question, move |asked| drop(reply.send(asked.answer)));
     Ok(Event::Answered(ticket, answer.await.context("the plugin host has stopped")?))
 }

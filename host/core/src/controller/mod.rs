@@ -14,7 +14,7 @@ use crate::memory::Memory;
 use crate::plan::{self, Desk};
 use crate::report::Report;
 use crate::view::{Kind, Object, Ref, Version};
-use crate::{Config, Steps, Ticket, Time, session};
+use crate::{Config, Lane, Steps, Ticket, Time, session};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Event {
@@ -32,6 +32,9 @@ pub enum Event {
     Stored(session::Request, session::Reply),
     /// Some policy changed. The scopes are those of the snapshot policies other than the default.
     PoliciesChanged { snapshot_scopes: Vec<Scope> },
+    /// A [standby](Controller::standby) now leads. Claims and Sandboxes are served from the cache at
+    /// once. Pools wait for the next list of Sandboxes, which must be begun after this.
+    Elected,
     /// Nothing but time has passed: see [`Controller::next_wake`].
     Tick,
 }
@@ -51,11 +54,18 @@ pub struct Controller {
     cache: Cache,
     memories: BTreeMap<Ref, Memory>,
     desk: Desk,
+    is_standby: bool,
 }
 
 impl Controller {
     pub fn new(config: Config) -> Controller {
-        Controller { desk: Desk::new(&config), config, cache: Cache::default(), memories: BTreeMap::new() }
+        let (desk, cache, memories) = (Desk::new(&config), Cache::default(), BTreeMap::new());
+        Controller { config, cache, memories, desk, is_standby: false }
+    }
+
+    /// Keeps its cache up to date, and does nothing else until [`Event::Elected`].
+    pub fn standby(config: Config) -> Controller {
+        Controller { is_standby: true, ..Controller::new(config) }
     }
 
     pub fn handle(&mut self, event: Event, now: Time) -> Vec<Request> {
@@ -67,14 +77,17 @@ impl Controller {
         for event in events {
             self.observe(event, now);
         }
-        if !self.has_listed() {
+        if !self.is_working() {
             return Vec::new();
         }
         self.desk.agenda.ring(now);
         while let Some(actor) = self.desk.agenda.pop() {
             self.plan(actor, now);
         }
-        let mut requests: Vec<_> = self.desk.ledger.dispatch(now).into_iter().map(Request::Call).collect();
+        let mut requests = Vec::new();
+        for (call, lane, waited) in self.desk.ledger.dispatch(now) {
+            requests.extend([Request::Call(call), Request::Report(Report::Dispatched { lane, waited })]);
+        }
         requests.extend(self.desk.sessions.dispatch(now).into_iter().map(Request::Store));
         requests.extend(self.desk.outbox.drain(self.desk.ledger.is_calm(), now));
         requests
@@ -83,7 +96,7 @@ impl Controller {
     /// When to send [`Event::Tick`], if no other event comes first.
     pub fn next_wake(&self) -> Option<Time> {
         let Desk { agenda, ledger, outbox, sessions, .. } = &self.desk;
-        let audit = sessions.next_wake().filter(|_| self.has_listed());
+        let audit = sessions.next_wake().filter(|_| self.is_working());
         [agenda.next_wake(), ledger.next_wake(), outbox.next_wake(), audit].into_iter().flatten().min()
     }
 
@@ -97,6 +110,19 @@ impl Controller {
         self.kinds().all(|kind| self.cache.is_listed(kind))
     }
 
+    pub fn is_working(&self) -> bool {
+        !self.is_standby && self.has_listed()
+    }
+
+    /// Whether pools are at work too. See [`Event::Elected`].
+    pub fn has_listed_members(&self) -> bool {
+        self.is_working() && !self.desk.awaits_member_list
+    }
+
+    pub fn objects(&self, kind: Kind) -> impl Iterator<Item = &Object> {
+        self.cache.all(kind)
+    }
+
     /// What the cache takes to be there.
     pub fn object(&self, place: &Ref) -> Option<&Object> {
         self.cache.object(place)
@@ -105,6 +131,11 @@ impl Controller {
     /// How many calls are decided on and not yet settled.
     pub fn open_calls(&self) -> usize {
         self.desk.ledger.len()
+    }
+
+    /// How many of those wait for their turn.
+    pub fn queued_calls(&self, lane: Lane) -> usize {
+        self.desk.ledger.queued(lane)
     }
 
     /// The steps taken since this was last called.
@@ -117,6 +148,9 @@ impl Controller {
             Event::Listed { kind, as_of, objects } => {
                 for change in self.cache.merge_list(kind, as_of, objects) {
                     self.watched(change, now);
+                }
+                if kind == Kind::Sandbox && std::mem::take(&mut self.desk.awaits_member_list) {
+                    self.wake_all(Kind::Pool);
                 }
             }
             Event::Watched(place, sighting) => {
@@ -142,6 +176,10 @@ impl Controller {
                     .for_each(|claim| self.desk.agenda.wake(claim.to_ref()));
             }
             Event::Stored(request, reply) => self.stored(request, reply, now),
+            Event::Elected => {
+                (self.is_standby, self.desk.awaits_member_list) = (false, true);
+                Kind::ALL.into_iter().filter(|kind| kind.is_planned()).for_each(|kind| self.wake_all(kind));
+            }
             Event::Tick => {}
         }
     }

@@ -29,12 +29,13 @@ impl Controller {
         match (outcome, open) {
             (Outcome::Done(sighting), _) => self.done(call, sighting, now),
             (_, None) => {}
-            (_, Some(open)) if call.verb == Verb::Read => self.resend(open, now),
-            (Outcome::Conflict, Some(_)) => self.conflicted(call, now),
-            (Outcome::Unknown(error), Some(open)) => self.unknown(open, error, now),
-            (Outcome::Refused(refusal), Some(open)) if refusal.grounds == Grounds::Throttled => {
-                self.resend(open, now);
+            (Outcome::Refused(Refusal { grounds: Grounds::Throttled(retry_after), .. }), Some(open)) => {
+                self.desk.steps.insert(Step::Throttle);
+                self.desk.ledger.throttle(open, retry_after, now);
             }
+            (_, Some(open)) if call.verb == Verb::Read => self.resend(open, now),
+            (Outcome::Conflict, Some(open)) => self.conflicted(open, now),
+            (Outcome::Unknown(error), Some(open)) => self.unknown(open, error, now),
             (Outcome::Refused(refusal), Some(open)) => self.refused(call, refusal, open.failures > 0, now),
         }
     }
@@ -75,13 +76,13 @@ impl Controller {
     }
 
     /// The cache is behind. A read brings it up to date without waiting for the watch.
-    fn conflicted(&mut self, call: &Call, now: Time) {
+    fn conflicted(&mut self, Open { call, party, .. }: Open, now: Time) {
         let Some(memory) = self.memories.get_mut(&call.actor) else { return };
-        if memory.setbacks.conflicted(call) >= MAX_CONFLICTS {
+        if memory.setbacks.conflicted(&call) >= MAX_CONFLICTS {
             let message = format_smolstr!("every {} of {} meets a conflict", call.verb.name(), call.target);
-            memory.setbacks.refused(call, Refusal { grounds: Grounds::Other, message }, now);
+            memory.setbacks.refused(&call, Refusal { grounds: Grounds::Other, message }, now);
         }
-        self.desk.read(Step::RereadAfterConflict, &call.actor, call.target.clone(), now);
+        self.desk.read(Step::RereadAfterConflict, &call.actor, party, call.target.clone(), now);
     }
 
     fn unknown(&mut self, open: Open, message: Text, now: Time) {

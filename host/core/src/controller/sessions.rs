@@ -2,7 +2,7 @@
 
 use super::Controller;
 use crate::session::{Reply, Request};
-use crate::view::{Kind, Object, Ref, Uid};
+use crate::view::{Kind, Ref, Uid};
 use crate::{Step, Time};
 
 impl Controller {
@@ -16,7 +16,7 @@ impl Controller {
             self.desk.sessions.ids().iter().for_each(|id| self.sweep(id));
         }
         if self.desk.sessions.audited() != audited {
-            self.cache.all(Kind::Claim).map(Object::to_ref).for_each(|claim| self.desk.agenda.wake(claim));
+            self.wake_all(Kind::Claim);
         }
     }
 

@@ -48,8 +48,12 @@ impl Controller {
         if let Some(Object::Sandbox(old)) = &old {
             woken.extend(self.controller_of(&old.meta));
         }
-        woken.extend((place.kind < Kind::Pod).then_some(place));
+        woken.extend(place.kind.is_planned().then_some(place));
         woken.into_iter().for_each(|actor| self.desk.agenda.wake(actor));
+    }
+
+    pub(super) fn wake_all(&mut self, kind: Kind) {
+        self.cache.all(kind).for_each(|object| self.desk.agenda.wake(object.to_ref()));
     }
 
     fn dependants(&self, object: &Object, spec_changed: bool) -> Vec<Ref> {
@@ -159,6 +163,9 @@ impl Controller {
 
     /// To a watch, a part that loses its label looks deleted. So an earlier read does not confirm this absence.
     pub(super) fn watched(&mut self, change: Change, now: Time) {
+        if self.is_standby {
+            return;
+        }
         if let (Some(Object::Template(template)), None) = (&change.old, &change.new)
             && template.network != Network::Unmanaged
         {

@@ -44,7 +44,7 @@ impl Cause {
         let name = match refusal.grounds {
             Grounds::Quota => QUOTA_EXCEEDED,
             Grounds::Invalid => reason::INVALID_CONFIGURATION,
-            Grounds::Throttled | Grounds::Other => CREATE_REFUSED,
+            Grounds::Throttled(_) | Grounds::Other => CREATE_REFUSED,
         };
         Cause::new(name, format_smolstr!("The {kind} cannot be created: {}", refusal.message))
     }

@@ -8,11 +8,11 @@ use crate::api::{Call, Edit, Refusal, Verb};
 use crate::cache::{Cache, is_watched};
 use crate::digest::fingerprint;
 use crate::hook::Hook;
-use crate::lanes::Lane;
+use crate::lanes::{Lane, Party};
 use crate::memory::{Memory, Reading};
 use crate::report::Report;
-use crate::view::{Conditions, Object, Ref};
-use crate::{Config, Step, Time};
+use crate::view::{Claim, Conditions, Kind, Object, Ref};
+use crate::{Config, Step, Text, Time};
 
 const UNWATCHED_POLL: Duration = Duration::from_secs(15);
 
@@ -100,6 +100,17 @@ impl<'a> Cx<'a> {
         self.memory.first_seen.min(self.actor.meta().created + Duration::from_secs(1))
     }
 
+    fn party(&self) -> Party {
+        let meta = self.actor.meta();
+        let pool = match self.actor {
+            Object::Claim(claim) => Some(&claim.pool),
+            Object::Pool(_) => Some(&meta.key.name),
+            _ => (meta.controller_of(Kind::Pool).map(|pool| &pool.name))
+                .or_else(|| Some(&self.cache.controller::<Claim>(meta)?.pool)),
+        };
+        Party { flow: meta.key.sibling(pool.unwrap_or(&Text::default())), arrived: self.memory.first_seen }
+    }
+
     /// Whether a write to `target`, or the actor's own read of it, is open.
     pub fn has_open_call_to(&self, target: &Ref) -> bool {
         self.desk.ledger.write_to(target).is_some()
@@ -138,6 +149,7 @@ impl<'a> Cx<'a> {
         self.desk.ledger.open(
             Call { target, verb, actor, step, foreground, reports },
             lane,
+            self.party(),
             self.queued_since,
         );
         Err(Waiting)
@@ -163,7 +175,7 @@ impl<'a> Cx<'a> {
         }
         if !self.desk.ledger.is_reading(&actor, &target) {
             self.memory.readings.insert(target.clone(), Reading { basis, done: false });
-            self.desk.read(Step::Confirm, &actor, target, self.now);
+            self.desk.read(Step::Confirm, &actor, self.party(), target, self.now);
         }
         Err(Waiting)
     }

@@ -4,7 +4,7 @@ use crate::agenda::Agenda;
 use crate::api::{Call, Verb};
 use crate::guard::Allowances;
 use crate::hook::Scope;
-use crate::lanes::Lane;
+use crate::lanes::{Lane, Party};
 use crate::ledger::Ledger;
 use crate::outbox::Outbox;
 use crate::session::Book;
@@ -21,6 +21,8 @@ pub(crate) struct Desk {
     pub snapshot_scopes: Vec<Scope>,
     /// Counts policy changes, so that no answer outlives the policy that gave it.
     pub policy_epoch: u64,
+    /// The cache may lack the last leader's newest members, so no pool can be counted yet.
+    pub awaits_member_list: bool,
     pub steps: Steps,
 }
 
@@ -34,15 +36,16 @@ impl Desk {
             allowances: Allowances::new(config.destructive_verdict_rate),
             snapshot_scopes: Vec::new(),
             policy_epoch: 0,
+            awaits_member_list: false,
             steps: Steps::default(),
         }
     }
 
     /// Reads are always urgent: their actor does nothing else meanwhile, and may yet be claimed.
-    pub fn read(&mut self, step: Step, actor: &Ref, target: Ref, now: Time) {
+    pub fn read(&mut self, step: Step, actor: &Ref, party: Party, target: Ref, now: Time) {
         self.steps.insert(step);
         let call = Call::new(step, actor.clone(), target, Verb::Read);
-        self.ledger.open(call, Lane::Urgent, now);
+        self.ledger.open(call, Lane::Urgent, party, now);
     }
 
     /// Wakes whoever waited for a call that is no longer open.

@@ -40,6 +40,11 @@ impl Kind {
         }
     }
 
+    /// Whether it has a planner. The others are only what those plans are about.
+    pub fn is_planned(self) -> bool {
+        matches!(self, Kind::Claim | Kind::Sandbox | Kind::Pool | Kind::Template)
+    }
+
     pub fn is_extension(self) -> bool {
         matches!(self, Kind::Claim | Kind::Pool | Kind::Template | Kind::NetworkPolicy)
     }

@@ -15,8 +15,9 @@ use crate::runtime::Finding;
 use crate::text::{MAX_REASON, one_line};
 use crate::{LoadError, Revision};
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 12] = [
     "name", "now", "subject", "settings", "input", "expect", "version", "hook", "revision", "answer", "veto",
+    "priority",
 ];
 
 /// One question, and what its answer should be.
@@ -83,7 +84,7 @@ impl Case {
             return Ok(None);
         }
         check_version(&case)?;
-        let [name, now, subject, settings, input, expect, version, for_hook, _, answer, _] =
+        let [name, now, subject, settings, input, expect, version, for_hook, _, answer, ..] =
             case.keys(KEYS)?;
         if for_hook.as_ref().map(read_hook).transpose()?.is_some_and(|named| named != hook) {
             return Ok(None);

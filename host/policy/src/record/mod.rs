@@ -9,7 +9,9 @@ mod form;
 mod names;
 mod question;
 
-use berm_core::hook::{Answer, Hook, Question, Scope};
+use std::sync::Arc;
+
+use berm_core::hook::{Answer, Bound, Hook, Question, Ruling, Scope, review};
 use berm_core::report::Guard;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -21,8 +23,8 @@ use self::form::Form;
 pub(crate) use self::form::Reader;
 pub use self::form::duration_text;
 pub(crate) use self::question::read_question;
-use crate::LoadError;
 use crate::document::{Document, Field};
+use crate::{Consultation, LoadError};
 
 const VERSION: i32 = 1;
 
@@ -31,18 +33,34 @@ const VERSION: i32 = 1;
 pub struct Decision {
     /// The id of the revision that answered, if one did.
     pub revision: Option<String>,
+    /// That policy's, by which a replay tells whether another would be asked first.
+    pub priority: i32,
     pub question: Question,
     pub answer: Answer,
     pub veto: Option<Guard>,
 }
 
+impl From<Consultation> for Decision {
+    fn from(Consultation { question, answer, mut calls }: Consultation) -> Decision {
+        let decider = calls.pop().filter(|_| answer.ruling != Ruling::NoOpinion);
+        Decision {
+            revision: decider.as_ref().map(|call| call.revision.to_string()),
+            priority: decider.map_or(0, |call| call.priority),
+            veto: review(&question, &answer).into_iter().find_map(Bound::veto),
+            question: Arc::unwrap_or_clone(question),
+            answer,
+        }
+    }
+}
+
 impl Serialize for Decision {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Decision { revision, question, answer, veto } = self;
+        let Decision { revision, priority, question, answer, veto } = self;
         json!({
             "version": VERSION,
             "hook": question.hook().name(),
             "revision": revision,
+            "priority": priority,
             "now": question.now.write(),
             "subject": question.subject.write(),
             "input": question::write_input(&question.input),
@@ -63,14 +81,15 @@ impl<'de> Deserialize<'de> for Decision {
 impl Decision {
     fn read(line: &Field) -> Result<Decision, LoadError> {
         check_version(line)?;
-        let [version, hook, revision, now, subject, input, answer, veto] =
-            line.keys(["version", "hook", "revision", "now", "subject", "input", "answer", "veto"])?;
+        let [version, hook, revision, priority, now, subject, input, answer, veto] = line
+            .keys(["version", "hook", "revision", "priority", "now", "subject", "input", "answer", "veto"])?;
         let missing = |key| line.error(format!("`{key}` is missing"));
         version.ok_or_else(|| missing("version"))?;
         let hook = read_hook(&hook.ok_or_else(|| missing("hook"))?)?;
         let reader = &mut Reader::new(true);
         Ok(Decision {
             revision: revision.map(|id| id.text().map(str::to_owned)).transpose()?,
+            priority: priority.as_ref().map_or(Ok(0), Field::integer)?,
             question: read_question(hook, &Scope::default(), [now, subject, input], reader)?,
             answer: read_answer(hook, &answer.ok_or_else(|| missing("answer"))?, reader)?,
             veto: veto.as_ref().map(names::guard).transpose()?,

@@ -108,11 +108,15 @@ fn complaints(envelope: &OciEnvelope) -> String {
     envelope.errors.iter().map(|error| error.message.as_str()).collect::<Vec<_>>().join("; ")
 }
 
-fn clients(address: &Address) -> Result<(Client, reqwest::Client)> {
-    // The Kubernetes client's provider. This fails only if one is installed already.
+/// reqwest has none of its own, and gets the Kubernetes client's.
+pub fn install_tls_provider() {
+    // This fails only if one is installed already.
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc takes minutes to build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
 
+fn clients(address: &Address) -> Result<(Client, reqwest::Client)> {
+    install_tls_provider();
     let mut config = ClientConfig {
         user_agent: USER_AGENT,
         connect_timeout: Some(CONNECT_TIME),

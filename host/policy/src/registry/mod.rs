@@ -9,6 +9,7 @@ mod push;
 
 pub use self::address::Address;
 pub use self::allowed::Registries;
+pub use self::connection::install_tls_provider;
 pub use self::login::Login;
 pub(crate) use self::pull::pull;
 pub use self::push::push;

@@ -221,6 +221,7 @@ fn a_decision_reads_back_exactly_and_is_a_case() {
             };
             let decision = Decision {
                 revision: Some("012345678901".into()),
+                priority: -3,
                 question: question.clone(),
                 answer,
                 veto: Some(Guard::DestructiveRate),

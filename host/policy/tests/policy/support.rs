@@ -76,7 +76,7 @@ impl Tenant {
     /// The question is queued at once, whether or not the future is polled.
     pub fn ask(&self, question: Question) -> impl Future<Output = Answer> + use<> {
         let (reply, answer) = oneshot::channel();
-        self.host.ask(question, move |answer| drop(reply.send(answer)));
+        self.host.ask(question, move |asked| drop(reply.send(asked.answer)));
         async { answer.await.unwrap() }
     }
 }

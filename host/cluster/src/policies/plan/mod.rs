@@ -199,6 +199,10 @@ impl Situation {
         self.written.as_ref()
     }
 
+    pub fn is_rejected(&self) -> bool {
+        self.accepted().is_err()
+    }
+
     pub fn has_candidate(&self) -> bool {
         self.ready.is_some()
     }

@@ -53,6 +53,7 @@ impl Controller {
             <_>::default(),
             leading.subscribe(),
             report,
+            <_>::default(),
         )]);
         timeout(PATIENCE, progress.wait_for(|reached| *reached == Progress::Loaded)).await??;
         Ok(Controller { leading, host, user, _task: task })
@@ -63,7 +64,7 @@ impl Controller {
         let input = Input::Scale(scale::Input { replicas: 10, max_replicas: 100, ..scale::Input::default() });
         let (reply, answer) = oneshot::channel();
         let question = Question { now: Time(1_000_000), subject: Subject::default(), input };
-        self.host.ask(question, move |answer| drop(reply.send(answer)));
+        self.host.ask(question, move |asked| drop(reply.send(asked.answer)));
         match answer.await?.ruling {
             Ruling::Verdict { action: Action::Scale(action), .. } => Ok(action.target),
             other => bail!("expected a target, not {other:?}"),

@@ -167,6 +167,7 @@ async fn a_refused_first_list_is_an_error_that_holds_the_refusal() -> Result<()>
         <_>::default(),
         leading,
         watch::Sender::default(),
+        <_>::default(),
     );
     let error = tokio::time::timeout(berm_harness::PATIENCE, run).await?.unwrap_err();
     assert_eq!(error.to_string(), "cannot list the policies in default");

@@ -72,6 +72,7 @@ pub(super) fn publish(cx: &mut Cx, order: &Order, next: Next) -> Plan {
     let next = &status.conditions;
     let served =
         sandbox.filter(|_| next.is_ready() && !order.is_handed_out()).map(|sandbox| Report::Served {
+            claim: claim.meta.key.clone(),
             launch: Launch::of(sandbox),
             template: subject::template_of(sandbox),
             took: cx.now.since(claim.first_observed.unwrap_or(cx.born())),

@@ -7,13 +7,18 @@ mod members;
 mod scale;
 mod status;
 
-use super::{Cx, Plan};
+use super::{Cx, Plan, Waiting};
+use crate::Step;
 use crate::digest::fingerprint;
 use crate::memory::{PoolMemory, Setbacks};
 use crate::view::{Pool, Template, View};
 use census::Census;
 
 pub(super) fn plan<'a>(cx: &mut Cx<'a>, pool: &'a Pool) -> Plan {
+    if cx.desk.awaits_member_list {
+        cx.reach(Step::AwaitMemberList);
+        return Err(Waiting);
+    }
     let census = Census::take(cx, pool);
     let fresh = || Box::new(PoolMemory::new(census.staying(), cx.now));
     let mut memory = cx.memory.pool.take().unwrap_or_else(fresh);

@@ -1,0 +1,180 @@
+//! What the probes say.
+//!
+//! Only a leader fails its liveness for a dead watch. Its Lease shows that the API server is there, so
+//! another replica may do better. In an outage of the API server, restarts would only slow the recovery.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use tokio::sync::watch;
+
+/// How often the control loop shows that it turns, if it has nothing else to do.
+pub(crate) const PULSE: Duration = Duration::from_secs(5);
+const STUCK_AFTER: Duration = Duration::from_secs(30);
+const UNREADY_AFTER: Duration = Duration::from_secs(5);
+const DEAD_AFTER: Duration = Duration::from_secs(60);
+/// A silent watch has recovered once it has been open this long, which is more than any pause between tries.
+const PROBATION: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Default)]
+pub struct Health(watch::Sender<Vitals>);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Role {
+    #[default]
+    Starting,
+    Standby,
+    Leader,
+}
+
+#[derive(Default)]
+struct Vitals {
+    role: Role,
+    last_pulse: Option<Instant>,
+    /// By the kind that is watched.
+    watches: BTreeMap<&'static str, Option<Outage>>,
+}
+
+struct Outage {
+    since: Instant,
+    reopened: Option<Instant>,
+    error: String,
+}
+
+impl Outage {
+    fn length(&self, now: Instant) -> Option<Duration> {
+        self.reopened.is_none_or(|at| now - at < PROBATION).then(|| self.reopened.unwrap_or(now) - self.since)
+    }
+}
+
+impl Vitals {
+    fn failed(&mut self, kind: &'static str, error: String, now: Instant) {
+        let known = self.watches.entry(kind).or_default();
+        let since = known.as_ref().filter(|it| it.length(now).is_some()).map_or(now, |it| it.since);
+        *known = Some(Outage { since, reopened: None, error });
+    }
+
+    fn opened(&mut self, kind: &'static str, now: Instant) {
+        self.watches.entry(kind).or_default().iter_mut().for_each(|outage| outage.reopened = Some(now));
+    }
+
+    fn watching(&self, kind: &str, patience: Duration, now: Instant) -> Result<(), String> {
+        let Some(Some(outage)) = self.watches.get(kind) else { return Ok(()) };
+        match outage.length(now).filter(|length| *length >= patience) {
+            Some(length) => {
+                Err(format!("the watch of {kind} has failed for {}s: {}", length.as_secs(), outage.error))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn check(&self, patience: Duration, now: Instant) -> Result<(), String> {
+        if let Some(silence) = self.last_pulse.map(|at| now - at).filter(|silence| *silence >= STUCK_AFTER) {
+            return Err(format!("the control loop has been stuck for {}s", silence.as_secs()));
+        }
+        self.watches.keys().try_for_each(|kind| self.watching(kind, patience, now))
+    }
+
+    fn liveness(&self, now: Instant) -> Result<(), String> {
+        self.check(if self.role == Role::Leader { DEAD_AFTER } else { Duration::MAX }, now)
+    }
+
+    fn readiness(&self, now: Instant) -> Result<(), String> {
+        self.check(UNREADY_AFTER, now)?;
+        if self.role == Role::Starting { Err("starting".into()) } else { Ok(()) }
+    }
+}
+
+impl Health {
+    pub fn liveness(&self) -> Result<(), String> {
+        self.0.borrow().liveness(Instant::now())
+    }
+
+    pub fn readiness(&self) -> Result<(), String> {
+        self.0.borrow().readiness(Instant::now())
+    }
+
+    pub fn role(&self) -> Role {
+        self.0.borrow().role
+    }
+
+    pub fn assume(&self, role: Role) {
+        self.0.send_if_modified(|vitals| std::mem::replace(&mut vitals.role, role) != role);
+    }
+
+    pub async fn started(&self) {
+        let _ = self.0.subscribe().wait_for(|vitals| vitals.role != Role::Starting).await;
+    }
+
+    pub(crate) fn pulse(&self) {
+        self.note(|vitals| vitals.last_pulse = Some(Instant::now()));
+    }
+
+    pub(crate) fn watch_failed(&self, kind: &'static str, error: &str) {
+        self.note(|vitals| vitals.failed(kind, error.into(), Instant::now()));
+    }
+
+    pub(crate) fn watch_opened(&self, kind: &'static str) {
+        self.note(|vitals| vitals.opened(kind, Instant::now()));
+    }
+
+    pub(crate) fn watch_delivered(&self, kind: &'static str) {
+        self.note(|vitals| drop(vitals.watches.insert(kind, None)));
+    }
+
+    /// Each kind, and whether its watch works.
+    pub(crate) fn watches(&self) -> Vec<(&'static str, bool)> {
+        let (vitals, now) = (self.0.borrow(), Instant::now());
+        vitals.watches.keys().map(|kind| (*kind, vitals.watching(kind, UNREADY_AFTER, now).is_ok())).collect()
+    }
+
+    /// Nobody waits for these changes.
+    fn note(&self, change: impl FnOnce(&mut Vitals)) {
+        self.0.send_if_modified(|vitals| {
+            change(vitals);
+            false
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn clock() -> impl Fn(u64) -> Instant {
+        let start = Instant::now();
+        move |seconds| start + Duration::from_secs(seconds)
+    }
+
+    #[test]
+    fn a_stuck_loop_fails_both_probes() {
+        let at = clock();
+        let vitals = Vitals { role: Role::Standby, last_pulse: Some(at(0)), ..Vitals::default() };
+        assert_eq!((vitals.liveness(at(29)), vitals.readiness(at(29))), (Ok(()), Ok(())));
+        assert!(vitals.liveness(at(30)).unwrap_err().contains("stuck") && vitals.readiness(at(30)).is_err());
+    }
+
+    #[test]
+    fn a_dead_watch_makes_anyone_unready_and_has_only_a_leader_restarted() {
+        let (at, mut vitals) = (clock(), Vitals { role: Role::Standby, ..Vitals::default() });
+        vitals.failed("Pod", "forbidden".into(), at(0));
+        assert_eq!(vitals.readiness(at(4)), Ok(()));
+        assert_eq!(vitals.readiness(at(5)), Err("the watch of Pod has failed for 5s: forbidden".into()));
+        assert_eq!(vitals.liveness(at(600)), Ok(()));
+        vitals.role = Role::Leader;
+        assert!(vitals.liveness(at(59)).is_ok() && vitals.liveness(at(60)).is_err());
+    }
+
+    #[test]
+    fn a_watch_that_breaks_whenever_it_opens_is_dead_and_one_that_stays_open_is_not() {
+        let (at, mut vitals) = (clock(), Vitals { role: Role::Leader, ..Vitals::default() });
+        for second in (0..=60).step_by(5) {
+            vitals.failed("Pod", "unreadable".into(), at(second));
+            vitals.opened("Pod", at(second));
+        }
+        assert!(vitals.liveness(at(61)).is_err());
+        assert_eq!(vitals.readiness(at(70)), Ok(()));
+        vitals.failed("Pod", "reset".into(), at(100));
+        assert_eq!(vitals.readiness(at(101)), Ok(()));
+    }
+}

@@ -1,0 +1,105 @@
+//! What `/metrics` serves. `docs/metrics.md` lists the same.
+//!
+//! No label names a claim or a Sandbox, so the number of series does not grow with theirs.
+
+mod census;
+mod family;
+mod own;
+mod standard;
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use berm_core::Controller;
+use berm_core::report::Report;
+use prometheus_client::encoding::text::encode;
+use prometheus_client::registry::Registry;
+use tokio::sync::Notify;
+
+use self::census::Census;
+use self::own::Own;
+use self::standard::Standard;
+use super::{Exchange, Health, Role};
+
+/// After this, a scrape makes do with the last census.
+const CENSUS_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct Metrics(Arc<Inner>);
+
+struct Inner {
+    /// Its lock also keeps a scrape from seeing half a census.
+    registry: Mutex<Registry>,
+    own: Own,
+    standard: Standard,
+    census: Census,
+    census_wanted: Notify,
+    census_taken: Notify,
+}
+
+impl Default for Metrics {
+    fn default() -> Metrics {
+        let mut registry = Registry::default();
+        Metrics(Arc::new(Inner {
+            own: Own::register(&mut registry),
+            standard: Standard::register(&mut registry),
+            census: Census::register(&mut registry),
+            registry: registry.into(),
+            census_wanted: Notify::new(),
+            census_taken: Notify::new(),
+        }))
+    }
+}
+
+impl Deref for Metrics {
+    type Target = Own;
+
+    fn deref(&self) -> &Own {
+        &self.0.own
+    }
+}
+
+impl Metrics {
+    pub(super) async fn scrape(&self, health: &Health) -> Result<String, fmt::Error> {
+        if health.role() == Role::Leader {
+            let taken = self.0.census_taken.notified();
+            self.0.census_wanted.notify_one();
+            let _ = tokio::time::timeout(CENSUS_PATIENCE, taken).await;
+        }
+        let (registry, mut text) = (self.registry(), String::new());
+        // Dashboards add up the replicas, so only the leader may count the cluster's objects.
+        if health.role() != Role::Leader {
+            self.0.census.clear();
+        }
+        self.0.own.examined(health);
+        encode(&mut text, &registry)?;
+        Ok(text)
+    }
+
+    /// Resolves when a scrape waits for [`take_census`](Self::take_census).
+    pub(crate) async fn census_wanted(&self) {
+        self.0.census_wanted.notified().await;
+    }
+
+    pub(crate) fn take_census(&self, core: &Controller) {
+        let _registry = self.registry();
+        self.0.census.take(core);
+        self.0.census_taken.notify_waiters();
+    }
+
+    pub(super) fn replied(&self, exchange: &Exchange) {
+        self.0.own.replied(exchange);
+        self.0.standard.replied(exchange);
+    }
+
+    pub(super) fn reported(&self, report: &Report, core: &Controller) {
+        self.0.own.reported(report);
+        self.0.standard.reported(report, core);
+    }
+
+    fn registry(&self) -> MutexGuard<'_, Registry> {
+        self.0.registry.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

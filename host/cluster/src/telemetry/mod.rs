@@ -1,0 +1,99 @@
+//! What the controller tells of itself. Nothing that it does depends on any of it.
+
+mod health;
+mod journal;
+mod metrics;
+mod traces;
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use berm_core::Controller;
+use berm_core::api::{Call, Outcome};
+use berm_core::hook::Ruling;
+use berm_core::report::Report;
+use berm_core::session;
+use berm_core::view::Object;
+use berm_policy::Consultation;
+
+pub(crate) use self::health::PULSE;
+pub use self::health::{Health, Role};
+pub use self::journal::Journal;
+pub use self::metrics::Metrics;
+pub use self::traces::Traces;
+
+#[derive(Clone, Default)]
+pub struct Telemetry {
+    pub health: Health,
+    pub metrics: Metrics,
+    pub traces: Option<Traces>,
+    pub journal: Option<Journal>,
+}
+
+/// A call that has ended.
+pub(crate) struct Exchange {
+    pub call: Arc<Call>,
+    /// The object that asked for it, as it was then.
+    pub actor: Option<Object>,
+    pub sent: SystemTime,
+    pub took: Duration,
+    pub outcome: Outcome,
+}
+
+impl Telemetry {
+    /// OpenMetrics text, with the gauges as they are now.
+    pub async fn scrape(&self) -> Result<String, std::fmt::Error> {
+        self.metrics.scrape(&self.health).await
+    }
+
+    /// Blocks for a moment, to send on what still waits.
+    pub fn finish(&self) {
+        self.journal.iter().for_each(Journal::finish);
+        self.traces.iter().for_each(Traces::finish);
+    }
+
+    pub(crate) fn replied(&self, exchange: &Exchange) {
+        self.metrics.replied(exchange);
+        self.traces.iter().for_each(|traces| traces.replied(exchange));
+        let Call { verb, target, step, .. } = &*exchange.call;
+        let verb = verb.name();
+        match &exchange.outcome {
+            Outcome::Refused(refusal) => {
+                tracing::warn!(?step, error = %refusal.message, "Cannot {verb} {target}")
+            }
+            Outcome::Unknown(error) => tracing::warn!(?step, %error, "No answer to {verb} {target}"),
+            other => tracing::debug!(?step, outcome = other.name(), "Sent {verb} {target}"),
+        }
+    }
+
+    pub(crate) fn stored(&self, request: &session::Request, reply: &session::Reply) {
+        // An outage fails every write, and the log needs it only once for each audit.
+        let was_up = self.metrics.stored(request, reply);
+        match reply {
+            session::Reply::Failed(error) if was_up || *request == session::Request::Audit => {
+                tracing::warn!(%error, "The session store fails");
+            }
+            session::Reply::Failed(_) => {}
+            _ if was_up => {}
+            _ => tracing::info!("The session store answers"),
+        }
+    }
+
+    pub(crate) fn consulted(&self, consultation: &Consultation) {
+        self.metrics.consulted(consultation);
+        self.traces.iter().for_each(|traces| traces.consulted(consultation));
+        self.journal.iter().for_each(|journal| journal.record(consultation));
+        if let Ruling::Verdict { policy, action, reason } = &consultation.answer.ruling {
+            let (hook, subject) = (consultation.question.hook(), &consultation.question.subject);
+            tracing::debug!(
+                %hook, %policy, verdict = action.name(), %reason,
+                "Asked about {} {}/{}", subject.kind, subject.namespace, subject.name
+            );
+        }
+    }
+
+    pub(crate) fn reported(&self, report: &Report, core: &Controller) {
+        self.metrics.reported(report, core);
+        self.traces.iter().for_each(|traces| traces.reported(report, core));
+    }
+}
