@@ -11,22 +11,31 @@ export BERM_PYTHON := $(cache)/python/bin/python
 # The toolchain is passed on by path and never put on PATH: host builds use your own cargo.
 toolchain := $(cache)/wasm-toolchain
 
-pins.tools := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 valkey-server=9.1.0
+pins.tools := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 valkey-server=9.1.0 kubernetes-helm=4.2.0
 pins.wasm-toolchain := rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
 pins.shellcheck := shellcheck=0.11.0
 pins.python := python=3.13.16
 pins.node := nodejs=24.16.0
+pins.certificates := ca-certificates=2026.10.18
+pins.kubelet := kubernetes-node=1.34.3 runc=1.4.1
 
-.PHONY: help tools registry bench-swaps sdk authoring demo plugins test soak mutants lint FORCE
+helm := $(BERM_TOOLS)/bin/helm
+version := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+# The static release binary, and the image that holds it.
+binary := target/static/berm
+image := dist/berm-$(version)-image.tar
+
+.PHONY: help tools test-tools bench-swaps sdk authoring demo plugins crds binary image dist test test-node soak mutants lint FORCE
 .DEFAULT_GOAL := help
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s  %s\n", $$1, $$2 }' Makefile
 
-tools: $(filter $(cache)/tools,$(BERM_TOOLS)) ## Install etcd, Kubernetes, kubectl and Valkey into the cache
+tools: $(filter $(cache)/tools,$(BERM_TOOLS)) ## Install etcd, Kubernetes, kubectl, Helm and Valkey into the cache
 
-registry: tools ## Put docker-registry, for the tests, beside those tools
-	@test -x '$(BERM_TOOLS)/bin/docker-registry' || tests/harness/install-registry '$(abspath $(BERM_TOOLS))/bin'
+test-tools: tools ## Put docker-registry and promtool, for the tests, beside those
+	@tests/harness/install-tool docker-registry docker-registry '$(abspath $(BERM_TOOLS))/bin'
+	@tests/harness/install-tool promtool prometheus '$(abspath $(BERM_TOOLS))/bin'
 
 sdk: $(cache)/python ## Install Python, the published SDK and its linters into the cache
 	@set -e; exec 9>'$<.lock'; \
@@ -66,11 +75,29 @@ bench-swaps: tools ## Swap 1,000 plugins under claim load. BERM=PATH measures an
 plugins: $(toolchain) ## Rebuild the committed plugins with the pinned toolchain
 	$(MAKE) -C plugins dist TOOLCHAIN=$(toolchain)
 
+crds: ## Rewrite the chart's copy of the CRDs
+	$(build)
+	"$(bin)/berm" crds >charts/berm/files/crds.yaml
+
+binary:
+	packaging/binary $(binary)
+
+image: binary $(cache)/certificates ## Write the container image to dist/, with no container engine
+	@mkdir -p dist
+	@packaging/image $(binary) '$(cache)/certificates/ssl/cacert.pem' $(version) $(image)
+
+dist: image tools ## Write the image, the binary's archive, the chart, manifests and checksums to dist/
+	@packaging/dist $(binary) '$(abspath $(helm))' $(version) dist
+
+test-node: image tools $(cache)/kubelet ## Run the image by the chart on a real kubelet. Needs root
+	PATH='$(abspath $(BERM_TOOLS))/bin:$(cache)/kubelet/bin':"$$PATH" tests/node/run $(image)
+
 # Most tests wait for a cluster, so more of them than there are cores finish sooner.
 test: export RUST_TEST_THREADS ?= 4
-test: lint tools registry authoring ## Run every check and test, then the demo
+test: lint ## Run every check and test, then the demo
 	$(MAKE) -C plugins test TOOLCHAIN=$(toolchain)
 	cargo test --workspace --locked
+	BERM_TEST_RIGHTS=cluster-wide cargo test --workspace --locked --test e2e -- claims:: pools:: sandboxes::
 	$(MAKE) demo
 
 soak: ## Run a million random histories through the simulator
@@ -79,12 +106,15 @@ soak: ## Run a million random histories through the simulator
 mutants: ## Plant known bugs in turn, and expect the simulator to catch each
 	tests/mutants/run
 
-lint: $(cache)/shellcheck authoring ## Check formatting, lints, types, shell scripts and the core's dependencies
+lint: $(cache)/shellcheck test-tools authoring ## Check formatting, lints, types, scripts, the chart and the core's dependencies
 	cargo fmt --all --check
 	for patch in tests/mutants/*.patch; do git apply --check "$$patch" || exit; done
 	cargo clippy --workspace --all-targets --locked -- -D warnings
-	git grep --untracked -zlE '^#!.*[/ ](ba)?sh( |$$)' -- ':!*.md' ':!*.rs' | xargs -0 $</bin/shellcheck
+	git grep --untracked -zlE '^#!.*[/ ](ba)?sh( |$$)' -- ':!*.md' ':!*.rs' | xargs -0 $</bin/shellcheck --external-sources
 	cd tests/sdk && for check in 'ruff format --check' 'ruff check' mypy; do '$(BERM_PYTHON)' -I -m $$check || exit; done
+	'$(helm)' lint --strict --quiet --kube-version 1.34.0 charts/berm
+	'$(helm)' lint --strict --quiet --kube-version 1.34.0 charts/berm --values tests/chart/everything.yaml
+	'$(BERM_TOOLS)/bin/promtool' test rules tests/chart/alerts.yaml
 	$(build)
 	tests/authoring/lint "$(bin)/berm" '$(cache)'
 	@tree=$$(cargo tree --locked --package berm-core --edges normal,build --prefix none) || exit; \
@@ -94,7 +124,7 @@ lint: $(cache)/shellcheck authoring ## Check formatting, lints, types, shell scr
 
 # The pins are recorded last, so an interrupted install is redone just as a changed pin is.
 # The lock, where flock exists, makes a second checkout wait for the first one's install.
-$(cache)/tools $(cache)/wasm-toolchain $(cache)/shellcheck $(cache)/python $(cache)/node: $(cache)/%: FORCE
+$(addprefix $(cache)/,tools wasm-toolchain shellcheck python node certificates kubelet): $(cache)/%: FORCE
 	@mkdir -p '$(cache)'
 	@set -e; exec 9>'$@.lock'; \
 	if command -v flock >/dev/null; then flock 9; fi; \

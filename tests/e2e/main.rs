@@ -3,6 +3,7 @@
 //! The tests share one control plane. Each has a namespace and a Berm of its own.
 
 mod api;
+mod chart;
 mod claims;
 mod commands;
 mod dry_run;
@@ -13,10 +14,12 @@ mod kubectl;
 mod migration;
 mod policies;
 mod pools;
+mod restart;
 mod sandboxes;
 mod sdk;
 mod sessions;
 mod support;
+mod telemetry;
 mod templates;
 mod writes;
 

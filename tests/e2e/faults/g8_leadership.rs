@@ -1,7 +1,7 @@
 //! One replica writes at a time, and another is ready to.
 
 use berm_harness::prelude::*;
-use berm_harness::{Berm, Change, Effect, History, Launch, Proxy};
+use berm_harness::{Berm, Change, Effect, History, Launch, Proxy, Write};
 
 use super::rig::Rig;
 use crate::support::*;
@@ -78,9 +78,33 @@ async fn a_leader_that_cannot_renew_stops_writing_and_never_idles() -> Result<()
 
     outage.lift().await?;
     replicas.standby.stop().await?;
-    tokio::select! {
-        status = rig.berm.exited() => assert!(!status?.success(), "a lost lease must show as a failure"),
-        served = serve(rig, CLAIM, claim("again", "p")) => drop(served?),
-    }
+    serve(rig, CLAIM, claim("again", "p")).await?;
+    assert_eq!(rig.berm.metrics().await?.sum("berm_leader", &[]), Some(1.0));
+    rig.judge().await
+}
+
+#[tokio::test]
+async fn a_standby_serves_claims_from_its_cache_but_counts_pools_anew() -> Result<()> {
+    let replicas = Replicas::start().await?;
+    let (rig, standby) = (&replicas.rig, &replicas.standby);
+    standby.ready().await?;
+    let idle = standby.metrics().await?;
+    assert_eq!((idle.sum("berm_leader", &[]), idle.sum("agent_sandboxes", &[])), (Some(0.0), None));
+
+    // The standby hears of the larger pool, but not of its new members.
+    let _lag = replicas.standby_proxy.lag_from(SANDBOX, |sandbox| !sandbox.is_ready());
+    scale(rig, "p", 3).await?;
+    full(rig, "p", 3).await?;
+    let list = replicas.standby_proxy.always("list sandboxes", Effect::HoldRequest);
+    rig.berm.stop().await?;
+    list.fired().await?;
+
+    let served = serve(rig, CLAIM, claim("c", "p")).await?;
+    assert_ne!(bound(&served), "c", "the claim started cold");
+    let is_refill = |write: &Write| write.verb == "create" && write.resource == "sandboxes";
+    assert_eq!(standby.writes().await?.into_iter().find(is_refill), None);
+    list.lift().await?;
+    full(rig, "p", 3).await?;
+    assert_eq!(standby.writes().await?.into_iter().filter(is_refill).count(), 1);
     rig.judge().await
 }

@@ -16,4 +16,4 @@ mod g8_quiet_at_rest;
 mod g8_takeover;
 mod invariants;
 mod invariants_tests;
-mod rig;
+pub mod rig;

@@ -23,6 +23,11 @@ fn confined(name: &str, plugin: &[u8]) -> Value {
         .with_binary("plugin.wasm", plugin)
 }
 
+/// A scale policy for the pools labelled `case: NAME`, which traps on one of 7 replicas.
+pub fn trapping(name: &str) -> Value {
+    confined(name, &provoked("unreachable").build())
+}
+
 /// Gives a plugin that passes its trial a pool that provokes it.
 async fn provoke(test: &Test, name: &str, guest: Guest) -> Result<()> {
     enforce(test, confined(name, &guest.build())).await?;

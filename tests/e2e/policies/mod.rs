@@ -14,6 +14,7 @@ mod snapshot;
 
 use anyhow::ensure;
 use berm_harness::prelude::*;
+pub use hostile::trapping;
 
 const STATE: &str = "berm.dev/state";
 const REVISION: &str = "berm.dev/revision";
@@ -41,7 +42,7 @@ fn headroom(spare: &str) -> Value {
 }
 
 /// Applies a policy or an edit, and returns the ConfigMap once Berm's answer on it has changed.
-async fn submit(test: &Test, policy: Value) -> Result<Value> {
+pub async fn submit(test: &Test, policy: Value) -> Result<Value> {
     let answer =
         |policy: &Value| [STATE, REVISION, ERROR].map(|key| policy.annotation(key).map(String::from));
     let applied = test.apply(policy).await?;

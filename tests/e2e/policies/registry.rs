@@ -52,8 +52,11 @@ async fn wait_active(test: &Test) -> Result<Value> {
 }
 
 async fn trusting(registry: &Registry) -> Result<Test> {
-    let allowed = format!("{}/team", registry.address());
-    Test::start_with(BERM, |launch| launch.flag("--plugin-registries", &allowed)).await
+    let cluster = Cluster::shared(BERM).await?;
+    let namespace = cluster.namespace().await?;
+    let launch = cluster.berm(&namespace).with_the_charts_rights(&["right", "wrong", "absent"]).await?;
+    let berm = launch.flag("--plugin-registries", &format!("{}/team", registry.address())).start().await?;
+    Ok(Test { berm, namespace, cluster })
 }
 
 #[tokio::test]
@@ -160,7 +163,9 @@ async fn only_the_listed_registries_are_used() -> Result<()> {
 async fn what_the_digest_does_not_cover_is_refused() -> Result<()> {
     let registry = Registry::open().await?;
     let test = Test::start_with(BERM, |launch| {
-        launch.flag("--plugin-registries", registry.address()).flag("--plugin-size", "200Ki")
+        launch
+            .flag("--plugin-registries", &format!("{}/team", registry.address()))
+            .flag("--plugin-size", "200Ki")
     })
     .await?;
     let address = push(HEADROOM, &tag(&registry), None).await?;

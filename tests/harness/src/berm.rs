@@ -9,9 +9,10 @@ use berm_local::Process;
 use http::StatusCode;
 use kube::client::Body;
 use rustix::process::{Pid, Signal};
+use serde_json::json;
 
 use crate::patience::poll;
-use crate::{Cluster, Metrics, Output, PATIENCE, Write};
+use crate::{Cluster, Metrics, Output, PATIENCE, Release, Write};
 
 /// How to start Berm. [`Cluster::berm`] gives one that is confined to a namespace, reads its
 /// policies there, elects no leader and listens on free loopback ports.
@@ -70,6 +71,23 @@ impl Launch {
     pub fn kubeconfig(mut self, path: impl AsRef<Path>) -> Self {
         self.kubeconfig = Some(path.as_ref().into());
         self
+    }
+
+    /// Installs the chart for this Berm's namespace, and runs it with only that release's rights.
+    /// `BERM_TEST_RIGHTS=cluster-wide` makes those the rights of a release that serves every namespace.
+    pub async fn with_the_charts_rights(self, pull_secrets: &[&str]) -> Result<Self> {
+        let is_cluster_wide = std::env::var("BERM_TEST_RIGHTS").is_ok_and(|rights| rights == "cluster-wide");
+        let (own, release) = (&self.namespace, Release::new(&self.cluster, &self.user, "default"));
+        let served = if is_cluster_wide { "" } else { own };
+        let values = json!({
+            "crds": {"install": false},
+            "watchNamespace": served,
+            "policyNamespace": own,
+            "leaderElectionNamespace": own,
+            "plugins": {"pullSecrets": pull_secrets},
+        });
+        release.install(&values).await?;
+        Ok(Self { kubeconfig: Some(release.kubeconfig(served, own).await?), user: release.user(), ..self })
     }
 
     /// The namespace that this Berm was prepared for.

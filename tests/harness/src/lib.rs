@@ -29,6 +29,7 @@
 //! | write, read and wait for objects | [`Namespace`], [`manifest`], [`Object`] |
 //! | judge every state that objects went through | [`History`] |
 //! | change Berm's flags, stop, kill or restart it, read its log and metrics | [`Launch`], [`Berm`] |
+//! | install the Helm chart | [`Release`] |
 //! | count who wrote what | [`Audit`] |
 //! | hold, fail or reorder what passes between Berm and the API server | [`Proxy`] |
 //! | push and pull plugins | [`Registry`] |
@@ -39,6 +40,7 @@
 
 mod audit;
 mod berm;
+mod chart;
 mod cluster;
 mod cluster_thread;
 mod history;
@@ -56,6 +58,7 @@ mod test;
 
 pub use audit::{Audit, Write};
 pub use berm::{Berm, Launch};
+pub use chart::{CHART, Release};
 pub use cluster::Cluster;
 pub use history::{Change, History, Seen};
 pub use kind::*;

@@ -17,7 +17,7 @@ use crate::Output;
 /// [`Registry::USER`] and [`Registry::PASSWORD`], by bcrypt at its lowest cost.
 const HTPASSWD: &str = "author:$2b$04$rAcr.iufRkBf4GqKJdl6BOO/phunNqHX8JV6xn6BhYLfPwnOcpJcq\n";
 
-/// A running `docker-registry`, which `make registry` installs. It ends when this is dropped.
+/// A running `docker-registry`, which `make test-tools` installs. It ends when this is dropped.
 pub struct Registry {
     process: Process,
     address: String,
@@ -91,7 +91,7 @@ async fn serve(dir: &TempDir, address: &str, wants_password: bool) -> Result<(Pr
     fs::write(&path, config.to_string())?;
 
     let (log, pipe) = Output::capture()?;
-    let mut command = Command::new(Tools::find_other("docker-registry").context("run `make registry`")?);
+    let mut command = Command::new(Tools::find_other("docker-registry").context("run `make test-tools`")?);
     command.arg("serve").arg(path).env_clear().stdout(pipe.try_clone()?).stderr(pipe);
     let process = Process::spawn(command)?;
     let rest = log.wait_for("listening on ").await.with_context(|| log.text())?;

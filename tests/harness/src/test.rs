@@ -7,7 +7,8 @@ use anyhow::Result;
 
 use crate::{Berm, Cluster, Launch, Namespace};
 
-/// A fresh namespace in the shared cluster, and a ready Berm that serves only it.
+/// A fresh namespace in the shared cluster, and a ready Berm that serves only it, with only the rights
+/// that the Helm chart gives.
 ///
 /// It dereferences to the [`Namespace`]. For anything else, such as objects that exist before Berm
 /// starts or two replicas, use the parts:
@@ -40,7 +41,7 @@ impl Test {
     ) -> Result<Self> {
         let cluster = Cluster::shared(binary).await?;
         let namespace = cluster.namespace().await?;
-        let berm = configure(cluster.berm(&namespace)).start().await?;
+        let berm = configure(cluster.berm(&namespace).with_the_charts_rights(&[]).await?).start().await?;
         Ok(Self { berm, namespace, cluster })
     }
 }

@@ -1,0 +1,78 @@
+{{- define "berm.rules.sandboxes" }}
+- apiGroups: [""]
+  resources: [pods, services]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [get, list, watch, create, patch]
+- apiGroups: [""]
+  resources: [pods/resize]
+  verbs: [patch]
+- apiGroups: [agents.x-k8s.io]
+  resources: [sandboxes]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [agents.x-k8s.io]
+  resources: [sandboxes/status]
+  verbs: [patch]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create]
+{{- if .Values.extensions }}
+- apiGroups: [extensions.agents.x-k8s.io]
+  resources: [sandboxtemplates, sandboxwarmpools]
+  verbs: [get, list, watch, patch]
+- apiGroups: [extensions.agents.x-k8s.io]
+  resources: [sandboxclaims]
+  verbs: [get, list, watch, patch, delete]
+- apiGroups: [extensions.agents.x-k8s.io]
+  resources: [sandboxwarmpools/status, sandboxclaims/status]
+  verbs: [patch]
+- apiGroups: [networking.k8s.io]
+  resources: [networkpolicies]
+  verbs: [get, list, watch, create, patch, delete]
+{{- end }}
+{{- if .Values.rbac.ownerReferencesPermissionEnforcement }}
+- apiGroups: [agents.x-k8s.io]
+  resources: [sandboxes/finalizers]
+  verbs: [update]
+- apiGroups: [extensions.agents.x-k8s.io]
+  resources: [sandboxtemplates/finalizers, sandboxwarmpools/finalizers, sandboxclaims/finalizers]
+  verbs: [update]
+# That plugin asks for it of whoever changes an object's owners. Berm deletes no volume.
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [delete]
+{{- end }}
+{{- end }}
+
+{{- define "berm.rules.policies" }}
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+{{- with .Values.plugins.pullSecrets }}
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: {{ toJson . }}
+  verbs: [get]
+{{- end }}
+{{- end }}
+
+{{- define "berm.rules.lease" }}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [a3317529.agent-sandbox.x-k8s.io]
+  verbs: [get, update]
+# RBAC cannot limit a create to one name.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+{{- end }}
+
+{{- if .Values.rbac.create }}
+{{- include "berm.role" (dict "root" . "job" "sandboxes" "rules" "berm.rules.sandboxes" "namespace" .Values.watchNamespace) }}
+{{- include "berm.role" (dict "root" . "job" "policies" "rules" "berm.rules.policies" "namespace" (include "berm.policyNamespace" .)) }}
+{{- include "berm.role" (dict "root" . "job" "lease" "rules" "berm.rules.lease" "namespace" (include "berm.leaseNamespace" .)) }}
+{{- end }}

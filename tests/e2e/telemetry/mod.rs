@@ -1,0 +1,5 @@
+//! Metrics, traces, logs and probes.
+
+mod metrics;
+mod probes;
+mod traces;

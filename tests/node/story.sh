@@ -1,0 +1,92 @@
+#!/usr/bin/env bash
+# What an operator and a tenant do, with Berm running as a pod.
+: "${here:?}"
+
+step() { printf '%4ds  %s\n' $SECONDS "$1"; }
+await() { eventually kubectl wait --timeout 2s "$@"; }
+field() { kubectl get "$1" --output "jsonpath={$2}" "${@:3}"; }
+
+expect() { # WHAT ACTUAL PATTERN
+  # shellcheck disable=SC2053
+  [[ $2 == $3 ]] || { echo "Expected $1 to be '$3', but it is '$2'" >&2 && return 1; }
+}
+
+release() {
+  helm upgrade --install berm "$here/../../charts/berm" --namespace berm-system --wait --timeout 3m \
+    --set rbac.ownerReferencesPermissionEnforcement=true "$@" >/dev/null
+}
+
+claim() { # NAME POOL
+  kubectl create --filename - >/dev/null <<EOF
+{"apiVersion": "extensions.agents.x-k8s.io/v1beta1", "kind": "SandboxClaim",
+ "metadata": {"name": "$1"}, "spec": {"warmPoolRef": {"name": "$2"}}}
+EOF
+}
+
+give_up_after() {
+  echo '{"fail-fast": {"hook": "rollback", "plugin": "builtin:rules", "settings": {"rules":
+    [{"when": {"cause": "ImagePullBackOff", "after": "'"$1"'"}, "then": "roll-back"}]}}}'
+}
+
+# Each pod with all that a restart would change.
+pods() { field pods 'range .items[*]}{.metadata.uid} {.status.containerStatuses[*].containerID}{"\n"}{end' "$@"; }
+
+step "Install the chart, in a namespace that admits only restricted pods"
+kubectl create namespace berm-system >/dev/null
+kubectl label namespace berm-system pod-security.kubernetes.io/enforce=restricted >/dev/null
+release --set-json "policies=$(give_up_after 1h)"
+expect "the ready replicas" "$(field deployment/berm .status.readyReplicas --namespace berm-system)" 2
+kubectl apply --filename "$here/objects.yaml" >/dev/null
+await sandboxwarmpool/shell --for 'jsonpath={.status.readyReplicas}=2'
+
+step "A warm claim, and a command in it"
+claim agent shell
+await sandboxclaim/agent --for condition=Ready
+sandbox=$(field sandboxclaim/agent .status.sandbox.name)
+expect "the Sandbox" "$sandbox" 'shell-*'
+expect "its host name" "$(kubectl exec "$sandbox" -- cat /proc/sys/kernel/hostname)" "$sandbox"
+
+step "Suspend and resume, with a file kept on the volume"
+await sandbox/workspace --for condition=Ready
+kubectl exec workspace -- sh -c 'echo kept >/home/note'
+kubectl patch sandbox/workspace --type merge --patch '{"spec": {"operatingMode": "Suspended"}}' >/dev/null
+await sandbox/workspace --for condition=Suspended
+expect "the pod" "$(kubectl get pod/workspace --ignore-not-found)" ''
+kubectl patch sandbox/workspace --type merge --patch '{"spec": {"operatingMode": "Running"}}' >/dev/null
+await sandbox/workspace --for condition=Ready
+expect "the file" "$(kubectl exec workspace -- cat /home/note)" kept
+
+step "A resize in place"
+container=$(field pod/workspace '.status.containerStatuses[0].containerID')
+kubectl patch sandbox/workspace --type json --patch \
+  '[{"op": "replace", "path": "/spec/podTemplate/spec/containers/0/resources/limits/memory", "value": "128Mi"}]' >/dev/null
+await sandbox/workspace --for 'jsonpath={.status.conditions[?(@.type=="Resizing")].reason}=Completed'
+limit=$(kubectl exec workspace -- sh -c 'cd /sys/fs/cgroup; cat memory.max 2>&- || cat memory/memory.limit_in_bytes')
+expect "the cgroup's limit" "$limit" $((128 << 20))
+expect "the container" "$(field pod/workspace '.status.containerStatuses[0].containerID')" "$container"
+
+step "An image that cannot be pulled, which the policy waits for"
+claim typo typo
+is_stuck() { [[ $(field sandboxclaim/typo '.status.conditions[?(@.type=="Ready")].message') == *ImagePullBackOff* ]]; }
+eventually is_stuck
+expect "the roll-back" "$(field sandboxclaim/typo '.status.conditions[?(@.type=="RolledBack")]')" ''
+
+step "A policy swap, which rolls that claim back and restarts no replica"
+replicas=$(pods --namespace berm-system)
+release --set-json "policies=$(give_up_after 1s)"
+await sandboxclaim/typo --for condition=RolledBack
+await sandbox/typo pod/typo --for delete
+expect "Berm's pods" "$(pods --namespace berm-system)" "$replicas"
+
+step "An upgrade, which replaces both replicas and restarts no sandbox"
+await sandboxwarmpool/shell --for 'jsonpath={.status.readyReplicas}=2'
+sandboxes=$(pods)
+release --set-json "policies=$(give_up_after 1s)" --set log.format=json --set journal=true
+are_replaced() { ! pods --namespace berm-system | grep -Ff <(cut -d ' ' -f 1 <<<"$replicas"); }
+eventually are_replaced
+expect "the sandboxes' pods" "$(pods)" "$sandboxes"
+claim second shell
+await sandboxclaim/second --for condition=Ready
+expect "the replicas' restarts" "$(field pods '.items[*].status.containerStatuses[0].restartCount' --namespace berm-system)" '0 0'
+
+step "All is as it should be"
