@@ -25,7 +25,7 @@ version := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 binary := target/static/berm
 image := dist/berm-$(version)-image.tar
 
-.PHONY: help tools test-tools bench-swaps sdk authoring demo plugins crds binary image dist test test-node soak mutants lint FORCE
+.PHONY: help tools test-tools bench bench-core sdk authoring demo plugins crds binary image dist test test-node soak mutants lint FORCE
 .DEFAULT_GOAL := help
 
 help: ## List these targets
@@ -68,9 +68,15 @@ demo: tools ## Watch Berm serve a claim and change its policies, on a local cont
 	$(build)
 	@"$(bin)/demo" "$(bin)/berm"
 
-bench-swaps: tools ## Swap 1,000 plugins under claim load. BERM=PATH measures another build
-	$(build)
-	@"$(bin)/bench-swaps" "$(or $(BERM),$(bin)/berm)"
+benchmarks := $(addprefix bench-,speed scale overload churn failover swaps trace)
+
+bench: bench-speed ## Measure latency, writes, CPU and memory. docs/performance.md has the other bench-* targets
+
+$(benchmarks): bench-%: binary tools
+	cargo run --locked --release --package berm-harness --bin bench -- $(binary) $* $(BENCH_FLAGS)
+
+bench-core:
+	cargo run --locked --profile soak --package berm-sim -- scale
 
 plugins: $(toolchain) ## Rebuild the committed plugins with the pinned toolchain
 	$(MAKE) -C plugins dist TOOLCHAIN=$(toolchain)

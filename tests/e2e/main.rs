@@ -10,6 +10,7 @@ mod dry_run;
 mod examples;
 mod faults;
 mod flags;
+mod insight;
 mod kubectl;
 mod migration;
 mod policies;

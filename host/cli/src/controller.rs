@@ -75,7 +75,7 @@ impl Replica {
             session_store = sessions.as_ref().map(SessionStore::address),
             "Starting"
         );
-        let tuning = settings::tuning(&client, args, &reach).await?;
+        let tuning = settings::of_run(&client, args, &reach).await?;
 
         let (scrape, probes) = (endpoints::metrics(&telemetry), endpoints::health_probes(&telemetry.health));
         endpoints::serve("metrics", scrape, &args.metrics_bind_address, "--metrics-bind-address").await?;

@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Context, Result};
 use berm_cluster::Connection;
 use berm_cluster::preflight;
-use berm_cluster::rehearsal::{Effect, HORIZON, Rehearsal};
+use berm_cluster::rehearsal::{Effect, HORIZON, Listing, Rehearsal};
 use berm_core::Config;
 use tokio_util::sync::CancellationToken;
 
@@ -22,7 +22,7 @@ async fn rehearse(connection: Connection, args: RunArgs) -> Result<()> {
     let sessions = controller::session_store(&args)?.is_some();
     let reach = args.reach(connection.client.default_namespace());
     preflight::check(&connection, &reach).await?;
-    let tuning = settings::tuning(&connection.client, &args, &reach).await?;
+    let tuning = settings::of_run(&connection.client, &args, &reach).await?;
     let host = policies::start_host(args.plugins.limits.get()).await?;
     let mut policies = Policies::follow(
         &connection,
@@ -35,7 +35,8 @@ async fn rehearse(connection: Connection, args: RunArgs) -> Result<()> {
     policies.loaded().await?;
 
     let config = Config { sessions, ..tuning.config(fastrand::u64(..)) };
-    let mut rehearsal = Rehearsal::start(connection.client, reach.namespace.as_deref(), config, host).await?;
+    let listing = Listing::take(&connection.client, reach.namespace.as_deref(), &config).await?;
+    let mut rehearsal = Rehearsal::start(connection.client, listing, config, host);
     let (muted, mut summary) = (tuning.muted(), Summary::default());
     while let Some(effect) = rehearsal.next().await? {
         if !matches!(&effect, Effect::Event(notice) if muted.contains(&notice.regarding.kind)) {
@@ -61,6 +62,7 @@ impl Summary {
             Effect::Write(change) if change.before.is_none() => self.creates += 1,
             Effect::Write(change) if change.after.is_none() => self.deletes += 1 + change.collected.len(),
             Effect::Write(_) => self.updates += 1,
+            Effect::Asked(..) | Effect::Veto { .. } | Effect::Refused(_) => {}
         }
     }
 }

@@ -15,9 +15,9 @@ use tokio_util::sync::CancellationToken;
 use crate::args::{LocalArgs, RunArgs};
 use crate::controller;
 use crate::logging::Logging;
+use crate::policies::DEFAULT_NAMESPACE as POLICY_NAMESPACE;
 use crate::values::BindAddress;
 
-const POLICY_NAMESPACE: &str = "berm-system";
 /// The controller's name in the audit log.
 const USER: &str = "berm";
 

@@ -4,8 +4,10 @@ mod args;
 mod controller;
 mod dry_run;
 mod endpoints;
+mod explain;
 mod local;
 mod logging;
+mod output;
 mod policies;
 mod policy;
 mod settings;
@@ -13,6 +15,7 @@ mod signals;
 mod values;
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -21,12 +24,14 @@ use tokio_util::sync::CancellationToken;
 
 use crate::args::{Command, RunArgs};
 use crate::logging::Logging;
+use crate::output::print;
 
 fn main() -> ExitCode {
     let outcome = match Command::read(std::env::args_os()).unwrap_or_else(|error| error.exit()) {
         Command::Run(args) if args.version => print(concat!("berm ", env!("CARGO_PKG_VERSION"), "\n")),
         Command::Run(args) => until_signalled(args.logging.clone(), |stop| run(*args, stop)),
         Command::Local(args) => until_signalled(Logging::default(), |stop| local::run(*args, stop)),
+        Command::Explain(args) => block_on(explain::run(*args)),
         Command::Policy(command) => policy::run(command),
         Command::Crds => print_crds(),
         Command::Completions { shell } => print(&Command::completions(shell)),
@@ -36,7 +41,7 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             let _ = writeln!(io::stderr(), "error: {error:#}");
-            ExitCode::FAILURE
+            if error.is::<policy::Changed>() { ExitCode::from(3) } else { ExitCode::FAILURE }
         }
     }
 }
@@ -47,8 +52,12 @@ fn until_signalled<F: Future<Output = Result<()>>>(
     command: impl FnOnce(CancellationToken) -> F,
 ) -> Result<()> {
     logging.start();
+    block_on(async { command(signals::stop_token()?).await })
+}
+
+fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new().context("cannot start the async runtime")?;
-    let outcome = runtime.block_on(async { command(signals::stop_token()?).await });
+    let outcome = runtime.block_on(command);
     // A plain drop would wait for blocking work, such as a name lookup that hangs.
     runtime.shutdown_background();
     outcome
@@ -56,10 +65,7 @@ fn until_signalled<F: Future<Output = Result<()>>>(
 
 async fn run(args: RunArgs, stop: CancellationToken) -> Result<()> {
     args.ignored().for_each(|(flag, why)| tracing::info!("Ignoring --{flag}: {why}"));
-    let connection = match args.kubeconfig.as_ref().filter(|path| !path.is_empty()) {
-        Some(path) => Connection::from_kubeconfig(path.as_ref()).await.context("--kubeconfig is unusable")?,
-        None => Connection::from_environment().await?,
-    };
+    let connection = connect(args.kubeconfig.as_deref().map(Path::new)).await?;
     if args.dry_run {
         dry_run::run(connection, args, stop).await
     } else {
@@ -67,14 +73,13 @@ async fn run(args: RunArgs, stop: CancellationToken) -> Result<()> {
     }
 }
 
-fn print_crds() -> Result<()> {
-    print(&serde_saphyr::to_string_multiple(&berm_cluster::crds())?)
+async fn connect(kubeconfig: Option<&Path>) -> Result<Connection> {
+    match kubeconfig.filter(|path| !path.as_os_str().is_empty()) {
+        Some(path) => Connection::from_kubeconfig(path).await.context("--kubeconfig is unusable"),
+        None => Connection::from_environment().await,
+    }
 }
 
-/// Unlike `print!`, it does not panic when the reader has had enough, as `head` soon has.
-fn print(text: &str) -> Result<()> {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome.context("cannot write to standard output"),
-    }
+fn print_crds() -> Result<()> {
+    print(&serde_saphyr::to_string_multiple(&berm_cluster::crds())?)
 }

@@ -1,6 +1,6 @@
 //! Reads `agent-sandbox-config`, whose keys set tuning flags at start-up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
@@ -19,12 +19,22 @@ const DEADLINE: Duration = Duration::from_secs(10);
 
 type Settings = BTreeMap<String, String>;
 
-/// The command line wins over the ConfigMap, and that over a mounted copy, which may lag.
-pub async fn tuning(client: &kube::Client, args: &RunArgs, reach: &Reach) -> Result<Tuning> {
+pub async fn of_run(client: &kube::Client, args: &RunArgs, reach: &Reach) -> Result<Tuning> {
     let namespace = args.config_namespace.as_deref().filter(|name| !name.is_empty());
     let namespace = namespace.unwrap_or(&reach.policy_namespace);
+    tuning(client, namespace, args.config_dir.as_deref(), &args.tuning, &args.given).await
+}
+
+/// The command line wins over the ConfigMap, and that over a mounted copy, which may lag.
+pub async fn tuning(
+    client: &kube::Client,
+    namespace: &str,
+    directory: Option<&Path>,
+    flags: &Tuning,
+    given: &BTreeSet<String>,
+) -> Result<Tuning> {
     let mut sources = Vec::new();
-    if let Some(directory) = &args.config_dir {
+    if let Some(directory) = directory {
         let source = directory.display().to_string();
         sources.push((mounted(directory).with_context(|| format!("cannot read {source}"))?, source));
     }
@@ -33,11 +43,10 @@ pub async fn tuning(client: &kube::Client, args: &RunArgs, reach: &Reach) -> Res
 
     let mut settings = BTreeMap::new();
     for (entries, source) in &sources {
-        let set =
-            entries.iter().filter(|(key, value)| !value.trim().is_empty() && !args.given.contains(*key));
+        let set = entries.iter().filter(|(key, value)| !value.trim().is_empty() && !given.contains(*key));
         settings.extend(set.map(|(key, value)| (key, (value, source))));
     }
-    let mut tuning = args.tuning.clone();
+    let mut tuning = flags.clone();
     for (key, (value, source)) in settings {
         if tuning.set(key, value.trim()).with_context(|| format!("the key {key} in {source} is invalid"))? {
             tracing::info!(value = value.trim(), "Took --{key} from {source}");

@@ -4,6 +4,7 @@ mod backoff;
 mod connect;
 mod control_loop;
 mod crds;
+pub mod explain;
 pub mod leader;
 pub mod policies;
 pub mod preflight;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::Time;
-use crate::view::Ref;
+use crate::view::{Key, Ref};
 
 #[derive(Clone, Debug, Default, Hash)]
 pub(crate) struct Agenda {
@@ -13,6 +13,8 @@ pub(crate) struct Agenda {
     timer_of: BTreeMap<Ref, Time>,
     /// By target: the actors that wait for another's write to it to settle.
     waiters: BTreeMap<Ref, BTreeSet<Ref>>,
+    /// The pools with news of a Ready member, since claims were last told.
+    pub offers: BTreeSet<Key>,
 }
 
 impl Agenda {

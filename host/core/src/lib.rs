@@ -19,7 +19,9 @@ pub mod keys;
 mod lanes;
 mod ledger;
 mod memory;
+pub mod note;
 mod outbox;
+mod overlay;
 mod plan;
 pub mod progress;
 pub mod report;
@@ -34,6 +36,8 @@ pub use controller::{Controller, Event, Request};
 pub use digest::{Digest, name_hash};
 pub use inquiry::Ticket;
 pub use lanes::Lane;
+pub use overlay::Overlay;
+pub use plan::{Diagnosis, cause::names as causes};
 pub use step::{Step, Steps};
 pub use time::Time;
 

@@ -76,13 +76,15 @@ pub(crate) struct Target {
     pub since: Time,
     /// Who chose it and why. None until a policy has.
     pub chosen_by: Option<(Text, Text)>,
+    /// That policy asked for more.
+    pub is_capped: bool,
 }
 
 impl PoolMemory {
     pub fn new(members: u32, now: Time) -> PoolMemory {
         PoolMemory {
             history: History::new(now),
-            target: Target { size: members, since: now, chosen_by: None },
+            target: Target { size: members, since: now, chosen_by: None, is_capped: false },
             budget: 0,
             asked_about: 0,
             awaits_answer: false,

@@ -48,7 +48,7 @@ impl Operation {
     }
 
     /// The name that plugins know.
-    pub(crate) fn name(self) -> Text {
+    pub fn name(self) -> Text {
         self.reason().to_ascii_lowercase().into()
     }
 }

@@ -121,7 +121,7 @@ impl Guard {
         }
     }
 
-    pub(crate) fn explanation(self) -> &'static str {
+    pub fn explanation(self) -> &'static str {
         match self {
             Guard::DestructiveRate => {
                 "gives destructive verdicts faster than allowed, so they wait their turn"

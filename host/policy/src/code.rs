@@ -25,29 +25,35 @@ pub(crate) enum Source {
 pub(crate) struct Builtin {
     pub name: &'static str,
     pub hook: Hook,
-    /// Its `policy.yaml` as the hook's default.
-    pub as_default: &'static str,
+    /// Its `policy.yaml`, if it is the hook's default.
+    pub as_default: Option<&'static str>,
     pub component: &'static [u8],
 }
 
-pub(crate) static BUILTINS: [Builtin; 3] = [
+pub(crate) static BUILTINS: [Builtin; 4] = [
     Builtin {
         name: "rules",
         hook: Hook::Rollback,
-        as_default: "{plugin: builtin:rules, settings: {standard: true}}",
+        as_default: Some("{plugin: builtin:rules, settings: {standard: true}}"),
         component: include_bytes!("../../../plugins/dist/rules.wasm"),
     },
     Builtin {
         name: "settle",
         hook: Hook::Snapshot,
-        as_default: "{plugin: builtin:settle}",
+        as_default: Some("{plugin: builtin:settle}"),
         component: include_bytes!("../../../plugins/dist/settle.wasm"),
     },
     Builtin {
         name: "fixed",
         hook: Hook::Scale,
-        as_default: "{plugin: builtin:fixed}",
+        as_default: Some("{plugin: builtin:fixed}"),
         component: include_bytes!("../../../plugins/dist/fixed.wasm"),
+    },
+    Builtin {
+        name: "demand",
+        hook: Hook::Scale,
+        as_default: None,
+        component: include_bytes!("../../../plugins/dist/demand.wasm"),
     },
 ];
 

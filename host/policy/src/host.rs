@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Context;
+use berm_core::Text;
 use berm_core::hook::{DEFAULT_POLICY, Hook, Policies, Question, Scope};
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinSet;
@@ -18,7 +19,7 @@ use crate::shadow::{self, Comparison, Shadows};
 use crate::table::{Chain, Table};
 use crate::trial::{Audition, Recent};
 use crate::{
-    Candidate, Code, Compiler, Consultation, Limits, LoadError, Mode, Plugin, Revision, Trial, lock,
+    Candidate, Code, Compiler, Consultation, Hearing, Limits, LoadError, Mode, Plugin, Revision, Trial, lock,
 };
 
 /// A worker's stack beyond the plugin's share. Wasmtime aborts the process if it runs short.
@@ -66,14 +67,15 @@ impl Host {
             trials: AtomicU64::new(0),
         }));
 
-        let loads: JoinSet<_> = BUILTINS.iter().map(|builtin| host.clone().load_default(builtin)).collect();
+        let load = |builtin: &'static Builtin| Some(host.clone().load_default(builtin, builtin.as_default?));
+        let loads: JoinSet<_> = BUILTINS.iter().filter_map(load).collect();
         loads.join_all().await.into_iter().collect::<anyhow::Result<()>>()?;
         Ok(host)
     }
 
-    async fn load_default(self, builtin: &'static Builtin) -> anyhow::Result<()> {
+    async fn load_default(self, builtin: &'static Builtin, yaml: &str) -> anyhow::Result<()> {
         let load = async {
-            let revision = Revision::parse(builtin.hook, builtin.as_default, |_| None)?;
+            let revision = Revision::parse(builtin.hook, yaml, |_| None)?;
             let plugin = self.compile(revision.code()).await?;
             self.try_out(DEFAULT_POLICY, &revision, plugin, Trial::Full).await
         };
@@ -177,6 +179,20 @@ impl Host {
         let lane = Lane::Trial(self.0.trials.fetch_add(1, Ordering::Relaxed));
         self.0.lanes.submit(lane, move || drop(report.send(job(&host.table()))));
         outcome.await.map_err(|_| LoadError::unavailable("the trial ended in a panic"))
+    }
+
+    /// Runs `job` on a worker, where it can put any number of questions to the candidate.
+    pub async fn hear<T: Send + 'static>(
+        &self,
+        candidate: Candidate,
+        job: impl FnOnce(&Hearing) -> T + Send + 'static,
+    ) -> Result<T, LoadError> {
+        self.on_worker(move |table| job(&Hearing { candidate: &candidate.policy, table })).await
+    }
+
+    /// The name and revision of each policy that is enforced.
+    pub fn in_force(&self) -> Vec<(Text, Text)> {
+        self.table().in_force()
     }
 
     /// Swaps the candidate in for whatever has its name, whichever hook that was for.

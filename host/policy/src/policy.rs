@@ -43,6 +43,10 @@ impl Policy {
         let log_allowance = Allowance::per_second(limits.log_lines_per_second).into();
         Policy { running: Some(Running { entry, log_allowance }), ..Policy::loading(name, revision) }
     }
+
+    pub fn is_running(&self) -> bool {
+        self.running.is_some()
+    }
 }
 
 impl hook::Policy for Policy {

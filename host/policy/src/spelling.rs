@@ -9,7 +9,7 @@ pub(crate) fn advice(word: &str, known: &[&str]) -> String {
 }
 
 /// The known word that `word` most resembles, if any is close.
-pub(crate) fn closest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
+pub fn closest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
     let word = word.to_ascii_lowercase();
     known
         .iter()

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use berm_core::Text;
 use berm_core::hook::{Hook, Policies, Question, Scope, Subject};
 
 use crate::Mode;
@@ -55,6 +56,11 @@ impl Table {
         let applies =
             |shadow: &&Arc<Shadow>| shadow.policy.terms.applies_to(question.hook(), &question.subject);
         self.shadows.iter().filter(applies).collect()
+    }
+
+    pub fn in_force(&self) -> Vec<(Text, Text)> {
+        let running = self.policies.iter().filter(|policy| policy.is_running());
+        running.map(|policy| (policy.name.clone(), policy.revision.clone())).collect()
     }
 
     pub fn scopes(&self, hook: Hook) -> Vec<Scope> {

@@ -24,6 +24,7 @@ pub struct Launch {
     kubeconfig: Option<PathBuf>,
     flags: BTreeMap<String, Option<String>>,
     env: BTreeMap<String, String>,
+    is_quiet: bool,
 }
 
 impl Launch {
@@ -35,6 +36,7 @@ impl Launch {
             kubeconfig: None,
             flags: BTreeMap::new(),
             env: BTreeMap::new(),
+            is_quiet: false,
         }
         .flag("--namespace", namespace)
         .flag("--policy-namespace", namespace)
@@ -59,6 +61,11 @@ impl Launch {
     pub fn without(mut self, name: &str) -> Self {
         self.flags.remove(name);
         self
+    }
+
+    /// Does not print the log at the end.
+    pub fn quiet(self) -> Self {
+        Self { is_quiet: true, ..self }
     }
 
     pub fn env(mut self, name: &str, value: &str) -> Self {
@@ -229,6 +236,9 @@ impl Berm {
 
 impl Drop for Berm {
     fn drop(&mut self) {
+        if self.launch.is_quiet {
+            return;
+        }
         let state = self.process.status().map_or("still running".into(), |status| status.to_string());
         eprintln!("---- log of {} ({state}) ----\n{}", self.launch.user, self.log.text());
     }

@@ -17,7 +17,9 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser};
 use clap_complete::Shell;
 
 pub use self::plugins::{LimitArgs, PluginArgs};
+pub use self::spelling::go_boolean;
 pub use self::tuning::Tuning;
+use crate::explain::ExplainArgs;
 use crate::logging::Logging;
 use crate::policy::PolicyCommand;
 use crate::values::{self, BindAddress};
@@ -32,6 +34,9 @@ pub enum Command {
     Crds,
     /// Run a local control plane, a simulated node and the controller, until Ctrl-C
     Local(Box<LocalArgs>),
+    /// Say why a claim, Sandbox or pool is as it is, and what happens next
+    #[command(after_help = include_str!("help/explain.txt"))]
+    Explain(Box<ExplainArgs>),
     /// Write, test and ship policies
     #[command(subcommand, after_help = include_str!("help/policy.txt"))]
     Policy(PolicyCommand),
@@ -148,10 +153,15 @@ impl Command {
         let words = spelling::normalize(words, &definition);
         let matches = definition.try_get_matches_from(words)?;
         let mut command = Command::from_arg_matches(&matches)?;
-        if let (Command::Run(args), Some((_, flags))) = (&mut command, matches.subcommand()) {
+        let given = matches.subcommand().into_iter().flat_map(|(_, flags)| {
             let ids = flags.ids().map(clap::Id::as_str);
-            let given = ids.filter(|id| flags.value_source(id) == Some(ValueSource::CommandLine));
-            args.given = given.map(|id| id.replace('_', "-")).collect();
+            ids.filter(|id| flags.value_source(id) == Some(ValueSource::CommandLine))
+                .map(|id| id.replace('_', "-"))
+        });
+        match &mut command {
+            Command::Run(args) => args.given = given.collect(),
+            Command::Explain(args) => args.given = given.collect(),
+            _ => {}
         }
         Ok(command)
     }

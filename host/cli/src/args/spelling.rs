@@ -27,7 +27,7 @@ pub(super) fn normalize(
 }
 
 /// Lets every boolean be written `--flag`, `--flag=true` or `--flag=false`.
-pub(super) fn go_boolean(flag: Arg) -> Arg {
+pub fn go_boolean(flag: Arg) -> Arg {
     if !matches!(flag.get_action(), ArgAction::SetTrue) {
         return flag;
     }

@@ -2,14 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use berm_cluster::Connection;
+use anyhow::Result;
 use berm_cluster::policies::Author;
 use clap::Args;
 
-use crate::values;
-
-const DEFAULT_NAMESPACE: &str = "berm-system";
+use crate::policies::DEFAULT_NAMESPACE;
+use crate::{connect, values};
 
 #[derive(Debug, Args)]
 pub struct ClusterArgs {
@@ -28,10 +26,6 @@ impl ClusterArgs {
     }
 
     pub async fn connect(&self) -> Result<Author> {
-        let connection = match &self.kubeconfig {
-            Some(path) => Connection::from_kubeconfig(path).await.context("--kubeconfig is unusable")?,
-            None => Connection::from_environment().await?,
-        };
-        Ok(Author::new(&connection, self.namespace()))
+        Ok(Author::new(&connect(self.kubeconfig.as_deref()).await?, self.namespace()))
     }
 }

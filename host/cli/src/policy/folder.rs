@@ -6,7 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use berm_core::hook::Hook;
-use berm_policy::{MAX_CASE_FILE, NamedPlugin, POLICY_FILE, Revision, exported_hooks};
+use berm_policy::registry::{Login, Remote};
+use berm_policy::{
+    Candidate, Host, LoadError, MAX_CASE_FILE, NamedPlugin, POLICY_FILE, Revision, Trial, exported_hooks,
+};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -29,6 +32,10 @@ pub struct Folder {
 }
 
 impl FolderArgs {
+    pub fn new(path: PathBuf, hook: Hook) -> FolderArgs {
+        FolderArgs { path, hook: Some(hook) }
+    }
+
     pub fn read(&self) -> Result<Folder> {
         let file = if self.path.is_dir() { self.path.join(POLICY_FILE) } else { self.path.clone() };
         let yaml = read_text(&file)?;
@@ -49,6 +56,21 @@ impl FolderArgs {
         let revision = Revision::parse(hook, &yaml, |_| code.as_deref())?;
         Ok(Folder { name: name_of(&file), directory, revision })
     }
+}
+
+impl Folder {
+    /// Compiles it, and puts it through the controller's trial.
+    pub async fn load(&self, host: &Host) -> Result<Candidate> {
+        let plugin =
+            host.compile_as(self.revision.code(), docker_login).await.context("cannot load the plugin")?;
+        let tried = host.try_out(&self.name, &self.revision, plugin, Trial::Full).await;
+        tried.with_context(|| format!("the controller would reject the policy {}", self.name))
+    }
+}
+
+/// The Secret that the policy names is in a cluster, so the author's own login stands in for it.
+pub async fn docker_login(remote: &Remote) -> Result<Login, LoadError> {
+    Login::from_docker(&remote.address).map_err(|cause| LoadError::unavailable(format!("{cause:#}")))
 }
 
 pub fn hook_parser() -> impl TypedValueParser<Value = Hook> {

@@ -4,14 +4,20 @@ mod apply;
 mod build;
 mod cluster;
 mod folder;
+mod journal;
 mod list;
 mod new;
 mod project;
 mod push;
+mod replay;
+mod simulate;
 mod test;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Subcommand;
+
+pub use self::replay::Changed;
+use crate::block_on;
 
 #[derive(Debug, Subcommand)]
 pub enum PolicyCommand {
@@ -21,6 +27,10 @@ pub enum PolicyCommand {
     Build(build::BuildArgs),
     /// Run a policy's cases through the controller's own plugin host
     Test(Box<test::TestArgs>),
+    /// Show which of a journal's decisions a policy would change. Exits with 3 if any
+    Replay(Box<replay::ReplayArgs>),
+    /// Run scale policies side by side on a trace of claims, for their hit rates and idle cost
+    Simulate(Box<simulate::SimulateArgs>),
     /// Write a policy's ConfigMap and wait for the controller's answer, or print it
     Apply(apply::ApplyArgs),
     /// Show each policy's hook, priority, state, revision and error
@@ -34,16 +44,10 @@ pub fn run(command: PolicyCommand) -> Result<()> {
         PolicyCommand::New(args) => new::run(args),
         PolicyCommand::Build(args) => build::run(args),
         PolicyCommand::Test(args) => block_on(test::run(*args)),
+        PolicyCommand::Replay(args) => block_on(replay::run(*args)),
+        PolicyCommand::Simulate(args) => block_on(simulate::run(*args)),
         PolicyCommand::Apply(args) => block_on(apply::run(args)),
         PolicyCommand::List(args) => block_on(list::run(args)),
         PolicyCommand::Push(args) => block_on(push::run(args)),
     }
-}
-
-fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
-    let runtime = tokio::runtime::Runtime::new().context("cannot start the async runtime")?;
-    let outcome = runtime.block_on(command);
-    // A plain drop would wait for blocking work, such as a name lookup that hangs.
-    runtime.shutdown_background();
-    outcome
 }

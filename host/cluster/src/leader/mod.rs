@@ -220,6 +220,15 @@ impl Election {
     }
 }
 
+/// How long the Lease has gone without a renewal, if that is long enough to mean that nobody leads.
+/// Only people are told of this, since it trusts another machine's clock.
+pub async fn vacancy(client: Client, namespace: &str) -> Option<Duration> {
+    let record = Api::<Lease>::namespaced(client, namespace).get(LEASE_NAME).await.ok()?.spec?;
+    let age =
+        Duration::try_from(jiff::Timestamp::now().duration_since(record.renew_time.as_ref()?.0)).ok()?;
+    (holder(&record).is_none() || age > 2 * TIMING.lease).then_some(age)
+}
+
 /// client-go releases a lease by writing an empty holder.
 fn holder(record: &LeaseSpec) -> Option<&String> {
     record.holder_identity.as_ref().filter(|holder| !holder.is_empty())

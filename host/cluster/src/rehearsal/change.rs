@@ -65,6 +65,7 @@ impl fmt::Display for Effect {
                 let type_ = if *warning { "Warning" } else { "Normal" };
                 line(f, "", format_args!("event on {regarding}: {type_} {reason}: {message}"))
             }
+            Effect::Asked(..) | Effect::Veto { .. } | Effect::Refused(_) => Ok(()),
         }
     }
 }

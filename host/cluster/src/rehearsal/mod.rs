@@ -2,31 +2,32 @@
 
 mod change;
 mod fields;
-mod overlay;
 mod sessions;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use berm_core::api::{Call, Outcome, Verb};
-use berm_core::hook::Question;
-use berm_core::report::{Notice, Report};
-use berm_core::view::Ref;
-use berm_core::{Config, Controller, Event, Request, Ticket, Time};
-use berm_policy::Host;
+use berm_core::hook::{Action, Answer, Hook, Question, Ruling, scale};
+use berm_core::note::{Note, POLICY};
+use berm_core::report::{Guard, Notice, Report};
+use berm_core::view::{Object, Ref};
+use berm_core::{Config, Controller, Diagnosis, Event, Overlay, Request, Text, Ticket, Time, session};
+use berm_policy::{Consultation, Host};
 use futures::future::try_join_all;
 use tokio::sync::oneshot;
 
 pub use self::change::Change;
-use self::overlay::Overlay;
 use self::sessions::Sessions;
 use crate::control_loop::{list, now, read};
 
 /// How far the clock is wound on. That covers the writes that the core merely defers. Further on, it
 /// would give up on pods for no better reason than that no node runs them here.
 pub const HORIZON: Duration = Duration::from_secs(5);
+/// With no horizon, this ends a wait that is asked about for ever.
+const MAX_WAKES: u32 = 500;
 /// Far more than any object takes to settle.
 const MAX_CALLS_PER_OBJECT: u32 = 100;
 
@@ -35,6 +36,14 @@ const MAX_CALLS_PER_OBJECT: u32 = 100;
 pub enum Effect {
     Write(Box<Change>),
     Event(Notice),
+    Asked(Ref, Consultation),
+    Veto {
+        hook: Hook,
+        policy: Text,
+        guard: Guard,
+    },
+    /// A request failed as the object [says](Rehearsal::focus_on) that it does. None is one to the session store.
+    Refused(Option<Arc<Call>>),
 }
 
 /// The real core and policies, over one listing of the cluster. Every write is taken to succeed.
@@ -50,16 +59,39 @@ pub struct Rehearsal {
     events: Vec<Event>,
     effects: VecDeque<Effect>,
     calls: HashMap<Ref, u32>,
+    /// The objects to plan, as they were listed. Empty is all of them.
+    focus: BTreeMap<Ref, Object>,
+    wakes: u32,
+}
+
+/// Every object that the core would watch.
+pub struct Listing {
+    pub(crate) overlay: Overlay,
+    events: Vec<Event>,
+}
+
+impl Listing {
+    /// A `namespace` of `None` is all of them.
+    pub async fn take(client: &kube::Client, namespace: Option<&str>, config: &Config) -> Result<Listing> {
+        let (mut overlay, mut events) = (Overlay::default(), Vec::new());
+        for kind in Controller::new(config.clone()).kinds() {
+            let listed = list(client, kind, namespace).await;
+            let (as_of, objects) = listed.with_context(|| format!("cannot list the kind {}", kind.name()))?;
+            overlay.listed(as_of, &objects);
+            events.push(Event::Listed { kind, as_of, objects });
+        }
+        Ok(Listing { overlay, events })
+    }
 }
 
 impl Rehearsal {
-    /// Lists every kind. `host` must have its policies loaded. A `namespace` of `None` is all of them.
-    pub async fn start(
+    /// `host` must have its policies loaded.
+    pub fn start(
         client: kube::Client,
-        namespace: Option<&str>,
+        Listing { overlay, mut events }: Listing,
         config: Config,
         host: Host,
-    ) -> Result<Rehearsal> {
+    ) -> Rehearsal {
         // Pacing changes only when a thing is done, and would push it beyond the horizon.
         let core = Controller::new(Config {
             destructive_verdict_rate: f64::INFINITY,
@@ -67,17 +99,43 @@ impl Rehearsal {
             replenish_delay: Duration::ZERO,
             ..config
         });
-        let mut overlay = Overlay::default();
-        let mut events =
-            vec![Event::PoliciesChanged { snapshot_scopes: host.snapshot_scopes().borrow().clone() }];
-        for kind in core.kinds() {
-            let listed = list(&client, kind, namespace).await;
-            let (as_of, objects) = listed.with_context(|| format!("cannot list the kind {}", kind.name()))?;
-            overlay.listed(as_of, &objects);
-            events.push(Event::Listed { kind, as_of, objects });
+        events.push(Event::PoliciesChanged { snapshot_scopes: host.snapshot_scopes().borrow().clone() });
+        let (now, (sessions, effects, calls, focus)) = (now(), Default::default());
+        Rehearsal {
+            client,
+            host,
+            core,
+            overlay,
+            sessions,
+            began: now,
+            now,
+            events,
+            effects,
+            calls,
+            focus,
+            wakes: 0,
         }
-        let (now, (sessions, effects, calls)) = (now(), Default::default());
-        Ok(Rehearsal { client, host, core, overlay, sessions, began: now, now, events, effects, calls })
+    }
+
+    /// Plans only these, and with no horizon. What only the running controller can know is taken from
+    /// what they say: that a request is refused, that the store is away, and a pool's target.
+    pub(crate) fn focus_on(&mut self, actors: Vec<Object>) {
+        self.focus = actors.into_iter().map(|actor| (actor.to_ref(), actor)).collect();
+        self.core.confine_to(self.focus.keys().cloned().collect());
+    }
+
+    pub(crate) fn object(&self, place: &Ref) -> Option<&Object> {
+        self.overlay.get(place)
+    }
+
+    /// How far the clock has been wound on.
+    pub(crate) fn elapsed(&self) -> Duration {
+        self.now.since(self.began)
+    }
+
+    /// Whether no timer is left.
+    pub(crate) fn is_at_rest(&self) -> bool {
+        self.core.next_wake().is_none()
     }
 
     /// The next thing that would happen, or `None` once nothing more follows.
@@ -86,10 +144,10 @@ impl Rehearsal {
             if self.events.is_empty() {
                 let Some(wake) = self.core.next_wake() else { break };
                 let wake = wake.max(self.now + Duration::from_millis(1));
-                if wake > self.began + HORIZON {
+                if if self.focus.is_empty() { wake > self.began + HORIZON } else { self.wakes == MAX_WAKES } {
                     break;
                 }
-                self.now = wake;
+                (self.now, self.wakes) = (wake, self.wakes + 1);
             }
             self.round().await?;
         }
@@ -102,22 +160,48 @@ impl Rehearsal {
             match request {
                 Request::Call(call) => self.call(call).await?,
                 Request::Ask(ticket, question) => questions.push((ticket, *question)),
-                Request::Store(request) => {
-                    let reply = self.sessions.serve(&request);
-                    self.events.push(Event::Stored(request, reply));
-                }
+                Request::Store(request) => self.store(request),
                 Request::Report(Report::Notice(notice)) => self.effects.push_back(Effect::Event(notice)),
+                Request::Report(Report::Veto { hook, policy, guard }) => {
+                    self.effects.push_back(Effect::Veto { hook, policy, guard });
+                }
                 Request::Report(_) => {}
             }
         }
         let answers = questions.into_iter().map(|(ticket, question)| ask(&self.host, ticket, question));
-        self.events.extend(try_join_all(answers).await?);
+        for (ticket, consultation) in try_join_all(answers).await? {
+            let noted =
+                self.focus.get(&ticket.actor).filter(|_| ticket.hook == Hook::Scale).and_then(noted_target);
+            self.events
+                .push(Event::Answered(ticket.clone(), noted.unwrap_or_else(|| consultation.answer.clone())));
+            self.effects.push_back(Effect::Asked(ticket.actor, consultation));
+        }
         Ok(())
     }
 
+    fn store(&mut self, request: session::Request) {
+        let mut diagnoses = self.focus.values().filter_map(Diagnosis::of);
+        let reply = match diagnoses.find_map(|diagnosis| diagnosis.store_error().map(Text::from)) {
+            Some(error) => {
+                self.effects.extend((request != session::Request::Audit).then_some(Effect::Refused(None)));
+                session::Reply::Failed(error)
+            }
+            None => self.sessions.serve(&request),
+        };
+        self.events.push(Event::Stored(request, reply));
+    }
+
     async fn call(&mut self, call: Arc<Call>) -> Result<()> {
+        if let Some(refusal) =
+            self.focus.get(&call.actor).and_then(Diagnosis::of).and_then(|it| it.refusal_of(&call))
+        {
+            self.events.push(Event::Replied(call.clone(), Outcome::Refused(refusal)));
+            self.effects.push_back(Effect::Refused(Some(call)));
+            return Ok(());
+        }
         let (target, count) = (&call.target, self.calls.entry(call.target.clone()).or_default());
-        if call.verb != Verb::Read {
+        // A focused rehearsal ends at its first real step, and may count attempts until then.
+        if call.verb != Verb::Read && self.focus.is_empty() {
             *count += 1;
         }
         ensure!(*count <= MAX_CALLS_PER_OBJECT, "{target} does not settle: Berm would go on writing to it");
@@ -138,15 +222,22 @@ impl Rehearsal {
             let gone = deleted.map(|owner| self.overlay.collect_garbage(owner.meta())).unwrap_or_default();
             let (collected, watched): (_, Vec<_>) = gone.into_iter().unzip();
             self.events.extend(watched.into_iter().flatten());
-            let delay = self.now.since(self.began);
+            let delay = self.elapsed();
             self.effects.push_back(Effect::Write(Box::new(Change { call, before, after, collected, delay })));
         }
         Ok(())
     }
 }
 
-async fn ask(host: &Host, ticket: Ticket, question: Question) -> Result<Event> {
-    let (reply, answer) = oneshot::channel();
-    host.ask(question, move |asked| drop(reply.send(asked.answer)));
-    Ok(Event::Answered(ticket, answer.await.context("the plugin host has stopped")?))
+async fn ask(host: &Host, ticket: Ticket, question: Question) -> Result<(Ticket, Consultation)> {
+    let (reply, consultation) = oneshot::channel();
+    host.ask(question, move |asked| drop(reply.send(asked)));
+    Ok((ticket, consultation.await.context("the plugin host has stopped")?))
+}
+
+/// The controller's last target for a pool. That rests on a history which no one else has.
+fn noted_target(pool: &Object) -> Option<Answer> {
+    let Note { cause, message, target, policy, .. } = Note::read(pool.meta())?;
+    let action = scale::Action { target, max_create: (cause != POLICY).then_some(0), ask_again: None };
+    Some(Ruling::Verdict { policy: policy?, action: Action::Scale(action), reason: message }.into())
 }

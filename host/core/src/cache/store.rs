@@ -14,8 +14,8 @@ pub(super) struct Store {
     watched: Option<Version>,
     /// Absences that a reply told of and the watch has yet to reach.
     tombstones: BTreeSet<(Version, Key)>,
-    /// Names, under the key that [`parent`] gives.
-    children: BTreeMap<Key, BTreeSet<Text>>,
+    /// By the key that [`parent`] gives, and then by name. A pool is counted often, and so needs no lookups.
+    children: BTreeMap<Key, BTreeMap<Text, Object>>,
 }
 
 #[derive(Clone, Debug, Hash)]
@@ -50,8 +50,7 @@ impl Store {
     }
 
     pub fn children(&self, parent: Key) -> impl Iterator<Item = &Object> {
-        let names = self.children.get(&parent).into_iter().flatten();
-        names.filter_map(move |name| self.get(&parent.sibling(name)))
+        self.children.get(&parent).into_iter().flat_map(BTreeMap::values)
     }
 
     pub fn merge_list(&mut self, as_of: Version, objects: Vec<Object>) -> Vec<Change> {
@@ -86,7 +85,9 @@ impl Store {
         let old = object.clone();
         object.meta_mut().terminating = true;
         entry.deleted = Some(uid.clone());
-        Some(Change { old: Some(old), new: Some(object.clone()) })
+        let change = Change { old: Some(old), new: Some(object.clone()) };
+        self.reindex(key, change.old.as_ref(), change.new.as_ref());
+        Some(change)
     }
 
     fn merge(&mut self, key: Key, Sighting { as_of, mut object }: Sighting) -> Option<Change> {
@@ -102,26 +103,23 @@ impl Store {
             Some(_) => {}
             None => drop(self.tombstones.insert((as_of, key.clone()))),
         }
-        self.reindex(&key, old.as_ref().and_then(parent), object.as_ref().and_then(parent));
+        self.reindex(&key, old.as_ref(), object.as_ref());
         self.entries.insert(key, Entry { as_of, object: object.clone(), deleted });
         let version = |object: &Option<Object>| object.as_ref().map(|object| object.meta().version);
         (version(&old) != version(&object)).then_some(Change { old, new: object })
     }
 
-    fn reindex(&mut self, key: &Key, from: Option<Key>, to: Option<Key>) {
-        if from == to {
-            return;
-        }
-        if let Some(from) = from
-            && let Some(names) = self.children.get_mut(&from)
+    fn reindex(&mut self, key: &Key, old: Option<&Object>, new: Option<&Object>) {
+        if let Some(from) = old.and_then(parent)
+            && let Some(siblings) = self.children.get_mut(&from)
         {
-            names.remove(&key.name);
-            if names.is_empty() {
+            siblings.remove(&key.name);
+            if siblings.is_empty() {
                 self.children.remove(&from);
             }
         }
-        if let Some(to) = to {
-            self.children.entry(to).or_default().insert(key.name.clone());
+        if let Some((to, object)) = new.and_then(parent).zip(new) {
+            self.children.entry(to).or_default().insert(key.name.clone(), object.clone());
         }
     }
 

@@ -55,17 +55,24 @@ pub struct Controller {
     memories: BTreeMap<Ref, Memory>,
     desk: Desk,
     is_standby: bool,
+    /// None is all of them.
+    actors: Option<Vec<Ref>>,
 }
 
 impl Controller {
     pub fn new(config: Config) -> Controller {
         let (desk, cache, memories) = (Desk::new(&config), Cache::default(), BTreeMap::new());
-        Controller { config, cache, memories, desk, is_standby: false }
+        Controller { config, cache, memories, desk, is_standby: false, actors: None }
     }
 
     /// Keeps its cache up to date, and does nothing else until [`Event::Elected`].
     pub fn standby(config: Config) -> Controller {
         Controller { is_standby: true, ..Controller::new(config) }
+    }
+
+    /// From now on it plans only these objects, which is enough to explain them.
+    pub fn confine_to(&mut self, actors: Vec<Ref>) {
+        self.actors = Some(actors);
     }
 
     pub fn handle(&mut self, event: Event, now: Time) -> Vec<Request> {
@@ -81,8 +88,11 @@ impl Controller {
             return Vec::new();
         }
         self.desk.agenda.ring(now);
+        self.wake_takers();
         while let Some(actor) = self.desk.agenda.pop() {
-            self.plan(actor, now);
+            if self.actors.as_ref().is_none_or(|actors| actors.contains(&actor)) {
+                self.plan(actor, now);
+            }
         }
         let mut requests = Vec::new();
         for (call, lane, waited) in self.desk.ledger.dispatch(now) {

@@ -49,7 +49,14 @@ impl Controller {
             woken.extend(self.controller_of(&old.meta));
         }
         woken.extend(place.kind.is_planned().then_some(place));
-        woken.into_iter().for_each(|actor| self.desk.agenda.wake(actor));
+        for actor in woken {
+            let sandbox = self.cache.object(&actor).and_then(Sandbox::unwrap);
+            let pool = sandbox
+                .filter(|it| it.status.conditions.is_ready())
+                .and_then(|it| it.meta.controller_of(Kind::Pool));
+            self.desk.agenda.offers.extend(pool.map(|pool| actor.key.sibling(&pool.name)));
+            self.desk.agenda.wake(actor);
+        }
     }
 
     pub(super) fn wake_all(&mut self, kind: Kind) {
@@ -88,7 +95,7 @@ impl Controller {
                     .flat_map(|key| [Kind::Template, Kind::Claim].map(|kind| Ref::new(kind, key.clone())))
                     .collect()
             }
-            Object::Sandbox(sandbox) => {
+            Object::Sandbox(_) => {
                 let namesake = cache.get::<Claim>(&meta.key).map(|claim| claim.to_ref());
                 let orphaned_from = meta.label(label::POOL).filter(|_| meta.controller.is_none());
                 let pools = orphaned_from.into_iter().flat_map(|hash| {
@@ -97,12 +104,7 @@ impl Controller {
                         .filter(move |pool| name_hash(&pool.meta().key.name) == hash)
                         .map(Object::to_ref)
                 });
-                self.controller_of(meta)
-                    .into_iter()
-                    .chain(namesake)
-                    .chain(pools)
-                    .chain(self.takers(sandbox))
-                    .collect()
+                self.controller_of(meta).into_iter().chain(namesake).chain(pools).collect()
             }
             Object::Claim(_) => sandboxes().collect(),
             Object::Pool(_) if spec_changed => self.unserved_claims(&meta.key).chain(sandboxes()).collect(),
@@ -114,10 +116,10 @@ impl Controller {
         }
     }
 
-    /// The Sandbox, and the claims that have it or could take it.
+    /// The Sandbox, and the claim that has it.
     fn around(&self, sandbox: &Sandbox) -> impl Iterator<Item = Ref> + use<'_> {
         let claim = self.controller_of(&sandbox.meta).filter(|owner| owner.kind == Kind::Claim);
-        claim.into_iter().chain([sandbox.to_ref()]).chain(self.takers(sandbox))
+        claim.into_iter().chain([sandbox.to_ref()])
     }
 
     /// Templates seldom change, so this needs no index.
@@ -153,12 +155,16 @@ impl Controller {
         self.cache.unready_claims_on(pool).map(|claim| claim.to_ref())
     }
 
-    /// A claim that cannot start cold has nothing else to tell it that a member is ready.
-    fn takers(&self, member: &Sandbox) -> impl Iterator<Item = Ref> + use<'_> {
-        let pool = member.meta.controller_of(Kind::Pool).filter(|_| member.status.conditions.is_ready());
-        let pool = pool.map(|pool| member.meta.key.sibling(&pool.name));
-        let claims = pool.into_iter().flat_map(|pool| self.cache.unready_claims_on(&pool));
-        claims.filter(|claim| claim.status.sandbox.is_none()).map(|claim| claim.to_ref())
+    /// A claim that cannot start cold has nothing else to tell it that a member is ready. One with an
+    /// open call is planned again when that ends, and in an overload that is most of them.
+    pub(super) fn wake_takers(&mut self) {
+        for pool in std::mem::take(&mut self.desk.agenda.offers) {
+            for claim in self.cache.unready_claims_on(&pool).filter(|claim| claim.status.sandbox.is_none()) {
+                if self.desk.ledger.of_actor(&claim.to_ref()).next().is_none() {
+                    self.desk.agenda.wake(claim.to_ref());
+                }
+            }
+        }
     }
 
     /// To a watch, a part that loses its label looks deleted. So an earlier read does not confirm this absence.

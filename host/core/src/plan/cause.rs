@@ -6,20 +6,35 @@ use crate::Text;
 use crate::api::{Grounds, Refusal};
 use crate::progress::Progress;
 use crate::report::Report;
-use crate::view::{Container, ContainerState, Phase, Pod, View, reason};
+use crate::view::{Container, ContainerState, Kind, Phase, Pod, View, reason};
 
-pub(super) const STARTING: &str = "Starting";
-pub(super) const NOT_READY: &str = "NotReady";
-pub(super) const TERMINATING: &str = "Terminating";
-pub(super) const QUOTA_EXCEEDED: &str = "QuotaExceeded";
-pub(super) const CREATE_REFUSED: &str = "CreateRefused";
-pub(super) const SNAPSHOT_REJECTED: &str = "SnapshotRejected";
-pub(super) const STORE_UNAVAILABLE: &str = "StoreUnavailable";
-pub(super) const RESIZING: &str = "Resizing";
-pub(super) const RESIZE_ERROR: &str = "ResizeError";
-pub(super) const RESIZE_REFUSED: &str = "ResizeRefused";
-const IMAGE_PULL_BACK_OFF: &str = "ImagePullBackOff";
-const CRASH_LOOP_BACK_OFF: &str = "CrashLoopBackOff";
+pub(super) use names::*;
+
+/// Berm's own causes, and those of Kubernetes that it tells apart.
+pub mod names {
+    pub const STARTING: &str = "Starting";
+    pub const NOT_READY: &str = "NotReady";
+    pub const TERMINATING: &str = "Terminating";
+    pub const QUOTA_EXCEEDED: &str = "QuotaExceeded";
+    pub const CREATE_REFUSED: &str = "CreateRefused";
+    pub const SNAPSHOT_REJECTED: &str = "SnapshotRejected";
+    pub const STORE_UNAVAILABLE: &str = "StoreUnavailable";
+    pub const RESIZING: &str = "Resizing";
+    pub const RESIZE_ERROR: &str = "ResizeError";
+    pub const RESIZE_REFUSED: &str = "ResizeRefused";
+    pub const IMAGE_PULL_BACK_OFF: &str = "ImagePullBackOff";
+    pub const CRASH_LOOP_BACK_OFF: &str = "CrashLoopBackOff";
+    pub const UNSCHEDULABLE: &str = "Unschedulable";
+    pub const SCHEDULING_GATED: &str = "SchedulingGated";
+    /// Only in a [`Diagnosis`](crate::Diagnosis). Plugins know it as `CreateRefused`.
+    pub const NAME_TAKEN: &str = "NameTaken";
+}
+
+pub(super) const NO_STORE: &str = "The claim asks for a session, but Berm runs without --session-store";
+// Each is followed by the words of whoever refused.
+pub(super) const NOT_CREATED: &str = "cannot be created: ";
+pub(super) const NOT_RESIZED: &str = "cannot be resized: ";
+pub(super) const NOT_STORED: &str = "cannot be written: ";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Cause {
@@ -46,7 +61,12 @@ impl Cause {
             Grounds::Invalid => reason::INVALID_CONFIGURATION,
             Grounds::Throttled(_) | Grounds::Other => CREATE_REFUSED,
         };
-        Cause::new(name, format_smolstr!("The {kind} cannot be created: {}", refusal.message))
+        Cause::new(name, format_smolstr!("The {kind} {NOT_CREATED}{}", refusal.message))
+    }
+
+    /// The API server's words, if this is about a create of the kind that `noun` names.
+    pub fn refusal_to_create(&self, noun: &str) -> Option<&str> {
+        self.message.strip_prefix("The ")?.strip_prefix(noun)?.strip_prefix(' ')?.strip_prefix(NOT_CREATED)
     }
 
     /// Why a pod is not healthy. `was_ready` tells a lapse from a start.
@@ -78,7 +98,7 @@ impl Cause {
     }
 
     pub fn is_unschedulable(&self) -> bool {
-        ["Unschedulable", "SchedulingGated"].contains(&self.name.as_str())
+        [UNSCHEDULABLE, SCHEDULING_GATED].contains(&self.name.as_str())
     }
 
     /// The Event for an object that is stuck on this.
@@ -129,6 +149,10 @@ impl Cause {
         let colon = if detail.is_empty() { "" } else { ": " };
         Cause::new(name, format_smolstr!("{what} ({name}){colon}{detail}"))
     }
+}
+
+pub(super) fn noun(kind: Kind) -> &'static str {
+    if kind == Kind::Pod { "pod" } else { kind.name() }
 }
 
 fn failing_exit(container: &Container) -> Option<i32> {

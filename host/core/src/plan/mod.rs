@@ -4,10 +4,11 @@
 //! step follows from stored state alone, and a crash between any two is safe.
 
 mod ask;
-mod cause;
+pub(crate) mod cause;
 mod claim;
 mod context;
 mod desk;
+mod diagnosis;
 mod network;
 mod outlook;
 mod pool;
@@ -19,6 +20,7 @@ mod template;
 
 use context::Cx;
 pub(crate) use desk::Desk;
+pub use diagnosis::Diagnosis;
 
 use crate::cache::Cache;
 use crate::memory::Memory;

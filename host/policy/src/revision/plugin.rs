@@ -56,9 +56,6 @@ fn builtin(name: &str, hook: Hook) -> Result<Code, String> {
     match BUILTINS.iter().find(|builtin| builtin.name == name) {
         Some(builtin) if builtin.hook == hook => Ok(Code::builtin(builtin)),
         Some(builtin) => Err(format!("builtin:{name} is for the {} hook, not {hook}", builtin.hook)),
-        None if name == "demand" => {
-            Err("builtin:demand is not supported; use builtin:fixed or a plugin in binaryData".into())
-        }
         None => {
             let suitable = BUILTINS.iter().filter(|builtin| builtin.hook == hook);
             let suitable: Vec<_> = suitable.map(|builtin| format!("builtin:{}", builtin.name)).collect();

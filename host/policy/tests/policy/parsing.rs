@@ -120,7 +120,7 @@ fn a_plugin_that_cannot_be_had_is_explained() {
         ("", "policy.yaml: `plugin` is missing"),
         ("# nothing\n", "policy.yaml: `plugin` is missing"),
         ("- plugin: builtin:fixed", "policy.yaml: expected keys and values"),
-        ("plugin: builtin:demand", "line 1: plugin: builtin:demand is not supported"),
+        ("plugin: builtin:demands", "line 1: plugin: there is no builtin:demands"),
         ("plugin: builtin:fixd", "there is no builtin:fixd; the scale hook has builtin:fixed"),
         ("plugin: builtin:rules", "builtin:rules is for the rollback hook, not scale"),
         ("plugin: oci://example.com/p@sha256:00", "invalid reference format"),

@@ -1,6 +1,6 @@
 use std::time::{Duration, SystemTime};
 
-use berm_sdk::scale::{Failure, WarmUp};
+use berm_sdk::scale::{Failure, Members, WarmUp};
 use berm_sdk::{Cause, settings};
 
 use super::*;

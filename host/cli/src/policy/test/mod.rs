@@ -6,12 +6,11 @@ mod report;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use berm_policy::registry::{Login, Remote};
-use berm_policy::{Bench, CaseFile, LoadError, Trial};
+use berm_policy::{Bench, CaseFile, Trial};
 use clap::Args;
 
 use self::report::Report;
-use super::folder::FolderArgs;
+use super::folder::{FolderArgs, docker_login};
 use crate::args::LimitArgs;
 use crate::policies::start_host;
 
@@ -70,9 +69,4 @@ pub async fn run(args: TestArgs) -> Result<()> {
     ensure!(tally.failed == 0, "{} of {} cases failed", tally.failed, cases.len());
     ensure!(!args.deny_warnings || tally.warnings == 0, "there are warnings, and --deny-warnings is set");
     Ok(())
-}
-
-/// The Secret that the policy names is in a cluster, so the author's own login stands in for it.
-async fn docker_login(remote: &Remote) -> Result<Login, LoadError> {
-    Login::from_docker(&remote.address).map_err(|cause| LoadError::unavailable(format!("{cause:#}")))
 }

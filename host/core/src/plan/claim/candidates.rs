@@ -28,16 +28,20 @@ pub(super) fn choose<'a>(cx: &Cx<'a>, order: &Order, pool: &Pool) -> Choice<'a> 
     let (pattern, promised) = (order.template.map(Pattern::of), order.promised());
     let is_outdated =
         |member: &Sandbox| pool.recreates && pattern.as_ref().is_some_and(|it| it.is_stale(member));
-    let rated = cx
-        .cache
-        .sandboxes_of(&pool.meta)
-        .filter(|it| {
-            !is_outdated(it) && (order.claim.pod_metadata.is_empty() || metadata::suits(cx, order, it))
-        })
-        .filter_map(|it| Some((fitness(cx, it, pattern.as_ref())?, it)));
-    match rated.min_by_key(|(fitness, member)| {
-        (*fitness, promised != Some(&member.meta.key.name), member.meta.created)
-    }) {
+    let mut best = None;
+    for member in cx.cache.sandboxes_of(&pool.meta) {
+        let rank = |fitness| (fitness, promised != Some(&member.meta.key.name), member.meta.created);
+        // Rating a member takes several lookups, and most could not win whatever came of those.
+        let beats_best = |fitness| best.is_none_or(|(best, _)| rank(fitness) < best);
+        if beats_best(Fitness::Ready)
+            && !is_outdated(member)
+            && (order.claim.pod_metadata.is_empty() || metadata::suits(cx, order, member))
+            && let Some(fitness) = fitness(cx, member, pattern.as_ref()).filter(|it| beats_best(*it))
+        {
+            best = Some((rank(fitness), member));
+        }
+    }
+    match best.map(|((fitness, ..), member)| (fitness, member)) {
         Some((Fitness::Ready | Fitness::Starting, member)) => Choice::Take(member),
         Some((Fitness::Soon, _)) => Choice::Soon,
         None => Choice::Nothing,

@@ -30,9 +30,7 @@ fn is_wanted(cx: &Cx, order: &Order) -> bool {
 /// Why the claim cannot have the session that it asks for.
 pub(super) fn obstacle(cx: &Cx, order: &Order, pod: Option<&Pod>) -> Option<&'static str> {
     match is_wanted(cx, order) {
-        true if !cx.config.sessions => {
-            Some("The claim asks for a session, but Berm runs without --session-store")
-        }
+        true if !cx.config.sessions => Some(cause::NO_STORE),
         true if pod.is_some_and(|pod| pod.host_network) => {
             Some("A pod with hostNetwork cannot have a session")
         }
@@ -117,7 +115,7 @@ fn write(cx: &mut Cx, order: &Order, record: Option<Record>) -> Plan<Option<(Cau
         }
         Standing::Failed { message, failures, retry_at } => {
             retry_at.into_iter().for_each(|at| cx.wake_at(at));
-            let message = format_smolstr!("The session record cannot be written: {message}");
+            let message = format_smolstr!("The session record {}{message}", cause::NOT_STORED);
             Ok(Some((Cause::new(cause::STORE_UNAVAILABLE, message), failures, retry_at.is_some())))
         }
     }

@@ -60,11 +60,13 @@ fn apply(cx: &mut Cx, pool: &Pool, ruling: Ruling, limit: u32, memory: &mut Pool
     let kept = memory.target.size.min(limit);
     // With no policy to slow it down, a pool whose members fail tries one for each answer.
     memory.budget = if memory.history.trouble().is_some() { 1 } else { u32::MAX };
+    memory.target.is_capped = false;
     let (size, chosen_by) = match ruling {
         Ruling::Verdict { policy, action: hook::Action::Scale(action), mut reason } => {
             memory.budget = action.max_create.unwrap_or(u32::MAX);
             let lowered = guard::lowered_target(action.target, limit);
             if lowered.is_some() {
+                memory.target.is_capped = true;
                 cx.veto(Hook::Scale, &policy, Guard::PoolSize);
                 let is_annotated = annotated_limit(pool) == Some(Ok(limit));
                 let limited_by = if is_annotated { annotation::MAX_REPLICAS } else { "--max-pool-size" };
@@ -90,7 +92,7 @@ impl PoolMemory {
     pub(super) fn hold_at(&mut self, cx: &mut Cx, size: u32) {
         // An answer from before would pass for one that is already applied.
         cx.memory.inquiries.remove(&Hook::Scale);
-        self.awaits_answer = false;
+        (self.awaits_answer, self.target.is_capped) = (false, false);
         self.aim_at(size, None, cx.now);
     }
 

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use smol_str::format_smolstr;
 
 use super::census::Census;
@@ -11,6 +10,7 @@ use crate::api::{Edit, Status, Verb};
 use crate::digest::name_hash;
 use crate::keys::{annotation, label};
 use crate::memory::PoolMemory;
+use crate::note::{Note, POLICY};
 use crate::plan::cause::Cause;
 use crate::plan::context::Write;
 use crate::plan::{Cx, Plan};
@@ -20,19 +20,6 @@ use crate::{Step, Text};
 
 /// Nobody waits for a pool's status, so changes within this time share a write.
 const COALESCE: Duration = Duration::from_millis(500);
-/// The cause when nothing is wrong, and a policy chose a target other than `spec.replicas`.
-const POLICY: &str = "Policy";
-
-/// The JSON in `berm.dev/status`.
-#[derive(Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-struct Explanation {
-    cause: Text,
-    message: Text,
-    target: u32,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    policy: Option<Text>,
-}
 
 pub(super) fn publish(
     cx: &mut Cx,
@@ -50,8 +37,7 @@ pub(super) fn publish(
         selector: format_smolstr!("{}={}", label::POOL, name_hash(&pool.meta.key.name)),
         observed_generation: pool.meta.generation,
     };
-    let stored =
-        pool.meta.annotation(annotation::POOL_STATUS).map(|it| serde_json::from_str(it).unwrap_or_default());
+    let stored = Note::read(&pool.meta);
     let explanation = explain(cx, pool, template, census, memory);
     // A new leader knows neither the target nor whether creates succeed until it has tried.
     let knows_target = memory.target.chosen_by.is_some() || pool.replicas == 0 || pool.meta.flaw.is_some();
@@ -95,15 +81,16 @@ fn explain(
     template: Option<&Template>,
     census: &Census,
     memory: &PoolMemory,
-) -> Option<Explanation> {
+) -> Option<Note> {
     let (target, chosen_by) = (memory.target.size, memory.target.chosen_by.as_ref());
+    let capped = memory.target.is_capped;
     let by_policy = || {
-        let (_, reason) = chosen_by.filter(|_| target != pool.replicas)?;
+        let (_, reason) = chosen_by.filter(|_| target != pool.replicas || capped)?;
         Some(Cause::new(POLICY, reason.clone()))
     };
     let Cause { name, message } =
         misconfiguration(pool, template).or_else(|| failure(cx, census, memory)).or_else(by_policy)?;
-    Some(Explanation { cause: name, message, target, policy: chosen_by.map(|(policy, _)| policy.clone()) })
+    Some(Note { cause: name, message, target, policy: chosen_by.map(|(policy, _)| policy.clone()), capped })
 }
 
 fn misconfiguration(pool: &Pool, template: Option<&Template>) -> Option<Cause> {
@@ -133,11 +120,11 @@ fn failure(cx: &Cx, census: &Census, memory: &PoolMemory) -> Option<Cause> {
         .or_else(|| recent.map(|(cause, message)| Cause::new(cause, message.clone())))
 }
 
-fn trouble_in(explanation: &Option<Explanation>) -> Option<&Explanation> {
+fn trouble_in(explanation: &Option<Note>) -> Option<&Note> {
     explanation.as_ref().filter(|it| it.cause != POLICY)
 }
 
-fn notice(pool: &Pool, stored: &Option<Explanation>, next: &Option<Explanation>) -> Option<Report> {
+fn notice(pool: &Pool, stored: &Option<Note>, next: &Option<Note>) -> Option<Report> {
     match (trouble_in(stored), trouble_in(next)) {
         (old, Some(new)) => (old.is_none_or(|old| old.cause != new.cause))
             .then(|| Report::warning(pool, "WarmPoolNotProgressing", new.message.clone())),

@@ -7,7 +7,7 @@ use super::{Site, service, volumes};
 use crate::api::{Draft, DraftSpec, Edit, Grounds, Refusal, Verb};
 use crate::digest::{Digest, name_hash};
 use crate::keys::label;
-use crate::plan::cause::{self, Cause};
+use crate::plan::cause::{self, Cause, noun};
 use crate::plan::context::Write;
 use crate::plan::{Cx, Plan};
 use crate::view::{Kind, Meta, Ref, Sandbox, View, reason};
@@ -46,10 +46,6 @@ impl Tenure {
             Tenure::Stranger
         }
     }
-}
-
-fn noun(kind: Kind) -> &'static str {
-    if kind == Kind::Pod { "pod" } else { kind.name() }
 }
 
 pub(super) fn name_taken(cx: &mut Cx, kind: Kind, by: &Meta) -> Obstacle {

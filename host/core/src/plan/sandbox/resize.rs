@@ -177,7 +177,10 @@ fn send(cx: &mut Cx, site: &Site, pod: &Pod, size: Size) -> Plan<Cause> {
     let refusal =
         cx.write(Write::new(Step::ResizePod, site.pod_ref(), Verb::Resize(pod.meta.stamp(), resize)))?;
     Ok(refusal.map_or_else(in_progress, |refusal| {
-        Cause::new(cause::RESIZE_REFUSED, format_smolstr!("The pod cannot be resized: {}", refusal.message))
+        Cause::new(
+            cause::RESIZE_REFUSED,
+            format_smolstr!("The pod {}{}", cause::NOT_RESIZED, refusal.message),
+        )
     }))
 }
 

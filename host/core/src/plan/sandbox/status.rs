@@ -8,12 +8,13 @@ use super::role::Role;
 use super::{Site, service};
 use crate::Step;
 use crate::api::{Status, Verb};
+use crate::plan::cause::{Cause, noun};
 use crate::plan::context::Write;
 use crate::plan::outlook::{Outlook, is_news, new_trouble};
 use crate::plan::{Cx, Plan};
 use crate::progress::was_ever_ready;
 use crate::report::Report;
-use crate::view::{Conditions, Pod, Sandbox, SandboxStatus, Shutdown, Truth, View, reason, type_};
+use crate::view::{Conditions, Kind, Pod, Sandbox, SandboxStatus, Shutdown, Truth, View, reason, type_};
 
 /// A pool member that is Ready this soon has no other status first.
 const QUIET_START: Duration = Duration::from_secs(2);
@@ -130,7 +131,7 @@ fn notice(sandbox: &Sandbox, next: &Conditions) -> Option<Report> {
         reason::SANDBOX_EXPIRED => (sandbox.lifecycle.policy == Shutdown::Retain)
             .then(|| Report::normal(sandbox, reason::SANDBOX_EXPIRED, message)),
         reason::RECONCILER_ERROR | reason::INVALID_CONFIGURATION
-            if message.starts_with("The pod cannot be created") =>
+            if Cause::new("", message.clone()).refusal_to_create(noun(Kind::Pod)).is_some() =>
         {
             Some(Report::warning(sandbox, "SandboxPodCreateFailed", message))
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use berm_sdk::Cause;
-use berm_sdk::scale::{Failure, Input};
+use berm_sdk::scale::{Failure, Input, Members};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
@@ -38,12 +38,12 @@ impl<'a> Streak<'a> {
     }
 
     /// How many members may be created now. Each failure halves the number that may be on trial.
-    pub fn room(&self, pool: &Input) -> u32 {
+    pub fn room(&self, members: &Members, target: u32) -> u32 {
         if !self.pause_left.is_zero() {
             return 0;
         }
-        let on_trial = pool.members.starting.saturating_add(pool.members.in_flight);
-        pool.replicas.unbounded_shr(self.length).max(1).saturating_sub(on_trial)
+        let on_trial = members.starting.saturating_add(members.in_flight);
+        target.unbounded_shr(self.length).max(1).saturating_sub(on_trial)
     }
 
     /// When the passing of time alone next makes more room.

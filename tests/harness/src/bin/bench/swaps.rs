@@ -1,13 +1,15 @@
 //! Swaps a policy between distinct plugins while claims are served, and judges what that leaves.
 
 use std::cell::Cell;
-use std::path::PathBuf;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use berm_harness::prelude::*;
 use tokio::time::MissedTickBehavior;
 use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
+
+use crate::gauges::anonymous_mib;
 
 const POLICY: &str = "swapped";
 const REVISION: &str = "berm.dev/revision";
@@ -18,10 +20,7 @@ const WARM_UP_SWAPS: u32 = 20;
 const CLAIM_INTERVAL: Duration = Duration::from_millis(200);
 const MAX_GROWTH_MIB: f64 = 10.0;
 
-#[tokio::main]
-async fn main() -> Result<()> {
-    let arguments: Vec<_> = std::env::args_os().skip(1).map(PathBuf::from).collect();
-    let [berm] = arguments.as_slice() else { bail!("usage: bench-swaps PATH-TO-BERM") };
+pub async fn run(berm: &Path) -> Result<()> {
     let cluster = Cluster::private(berm).await?;
     let namespace = cluster.namespace().await?;
     let berm = cluster.berm(&namespace).env("RUST_LOG", "info,berm_cluster::policies=warn").start().await?;
@@ -38,19 +37,19 @@ async fn main() -> Result<()> {
 }
 
 async fn measure(test: &Test, claims: &Cell<u32>) -> Result<()> {
-    let cold = anonymous_mib(test)?;
+    let cold = anonymous_mib(&test.berm)?;
     for number in 1..=WARM_UP_SWAPS {
         swap(test, number).await?;
     }
-    let (before, claims_before, start) = (anonymous_mib(test)?, claims.get(), Instant::now());
+    let (before, claims_before, start) = (anonymous_mib(&test.berm)?, claims.get(), Instant::now());
     println!("    0 swaps: {before:.1} MiB, and {cold:.1} before the warm-up");
     for done in 1..=SWAPS {
         swap(test, WARM_UP_SWAPS + done).await?;
         if done % 100 == 0 {
-            println!("{done:>5} swaps: {:.1} MiB", anonymous_mib(test)?);
+            println!("{done:>5} swaps: {:.1} MiB", anonymous_mib(&test.berm)?);
         }
     }
-    let after = anonymous_mib(test)?;
+    let after = anonymous_mib(&test.berm)?;
 
     let metrics = test.berm.metrics().await?;
     let verdicts = metrics.sum("berm_policy_verdicts_total", &[("policy", POLICY)]).unwrap_or_default();
@@ -92,7 +91,7 @@ fn plugin(number: u32) -> Result<Vec<u8>> {
                 (i32.const 0)))"#
     ))?;
     let mut resolve = wit_parser::Resolve::default();
-    let package = resolve.push_str("policy.wit", include_str!("../../../../wit/policy.wit"))?;
+    let package = resolve.push_str("policy.wit", include_str!("../../../../../wit/policy.wit"))?;
     let world = resolve.select_world(&[package], Some("snapshot-policy"))?;
     embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)?;
     ComponentEncoder::default().module(&module)?.encode()
@@ -118,16 +117,4 @@ async fn claim_for_ever(test: &Test, served: &Cell<u32>) -> Result<()> {
         test.delete(CLAIM, &name).await?;
         served.set(served.get() + 1);
     }
-}
-
-/// Heap, stacks and plugins' machine code. The pages of the program's own file are left out: the
-/// kernel drops them at will, which would hide a leak.
-fn anonymous_mib(test: &Test) -> Result<f64> {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", test.berm.pid()))
-        .context("this benchmark reads memory from Linux's /proc")?;
-    let kib = |field: &str| -> Result<f64> {
-        let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
-        Ok(value.with_context(|| format!("no {field} in /proc"))?.trim().parse()?)
-    };
-    Ok((kib("RssAnon:")? + kib("VmSwap:")?) / 1024.0)
 }

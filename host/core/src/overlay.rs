@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use berm_core::api::{Call, Outcome, Sighting, Verb};
-use berm_core::keys::label;
-use berm_core::view::{Meta, Object, Ref, Uid, Version};
-use berm_core::{Event, Time};
+use crate::api::{Call, Outcome, Sighting, Verb};
+use crate::keys::label;
+use crate::view::{Meta, Object, Ref, Uid, Version};
+use crate::{Event, Time};
 
 #[derive(Default)]
-pub(super) struct Overlay {
+pub struct Overlay {
     /// `None` is a place that is known to be empty.
     places: BTreeMap<Ref, Option<Object>>,
     /// No lower than any version that the core has seen.
@@ -27,6 +27,17 @@ impl Overlay {
 
     pub fn get(&self, place: &Ref) -> Option<&Object> {
         self.places.get(place)?.as_ref()
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.places.values().flatten()
+    }
+
+    /// Empties a place, and keeps no record of it.
+    pub fn forget(&mut self, place: &Ref) -> Option<Event> {
+        let watched = self.found(place, None);
+        self.places.remove(place);
+        watched
     }
 
     /// Records what is in a place, and returns what a watch would say of that.
@@ -73,8 +84,7 @@ impl Overlay {
 
     /// Removes all that `owner` controlled, directly or not, and returns each with its watch event.
     pub fn collect_garbage(&mut self, owner: &Meta) -> Vec<(Ref, Option<Event>)> {
-        let dependants =
-            self.places.values().flatten().filter(|object| object.meta().is_controlled_by(owner));
+        let dependants = self.objects().filter(|object| object.meta().is_controlled_by(owner));
         let mut gone = Vec::new();
         for object in Vec::from_iter(dependants.cloned()) {
             gone.push((object.to_ref(), self.found(&object.to_ref(), None)));

@@ -1,0 +1,124 @@
+//! The objects that one object stands or falls with, as they are stored.
+
+use anyhow::{Result, anyhow};
+use berm_core::note::Note;
+use berm_core::view::{Claim, Conditions, ContainerState, Kind, Meta, Object, Pod, Pool, Ref, Sandbox, View};
+use berm_core::{Diagnosis, Overlay, Text, causes};
+use berm_policy::closest;
+use serde::Serialize;
+
+#[derive(Debug, Serialize)]
+pub struct Link {
+    pub kind: &'static str,
+    pub name: Text,
+    pub state: String,
+}
+
+pub(super) struct Chain {
+    /// What was asked about, or for a pod its Sandbox.
+    pub subject: Object,
+    /// Those whose plans decide what becomes of it.
+    pub actors: Vec<Object>,
+    pub links: Vec<Link>,
+    pub detail: Option<Text>,
+}
+
+impl Chain {
+    pub fn around(all: &Overlay, place: &Ref) -> Result<Chain> {
+        let asked = all.get(place).ok_or_else(|| not_found(all, place))?;
+        let owner = |child: &Object, kind| {
+            let owner =
+                all.get(&Ref::new(kind, place.key.sibling(&child.meta().controller_of(kind)?.name)))?;
+            child.meta().is_controlled_by(owner.meta()).then_some(owner)
+        };
+        let subject = match asked {
+            Object::Pod(_) => {
+                owner(asked, Kind::Sandbox).ok_or_else(|| anyhow!("no Sandbox controls {place}"))?
+            }
+            other => other,
+        };
+
+        let (claim, sandbox) = match subject {
+            Object::Claim(claim) => {
+                let is_bound = |it: &&Object| Some(&it.meta().key.name) == claim.status.sandbox.as_ref();
+                (Some(subject), children(all, &claim.meta, Kind::Sandbox).max_by_key(is_bound))
+            }
+            Object::Sandbox(_) => (owner(subject, Kind::Claim), Some(subject)),
+            // One member stands for those that are not ready, and one with a fault does so best.
+            Object::Pool(pool) => {
+                let unready = children(all, &pool.meta, Kind::Sandbox).filter(|it| {
+                    Sandbox::unwrap(it)
+                        .is_some_and(|it| !it.status.conditions.is_ready() && !it.meta.terminating)
+                });
+                (
+                    None,
+                    unready.max_by_key(|it| Diagnosis::of(it).is_some_and(|it| it.cause != causes::STARTING)),
+                )
+            }
+            _ => (None, None),
+        };
+        let pool = match (claim.and_then(Claim::unwrap), sandbox.and_then(|it| owner(it, Kind::Pool))) {
+            (Some(claim), _) => Some(Ref::new(Kind::Pool, place.key.sibling(&claim.pool))),
+            (None, pool) => pool.or(Some(subject)).map(Object::to_ref).filter(|it| it.kind == Kind::Pool),
+        };
+        let template = pool.as_ref().and_then(|pool| all.get(pool)).and_then(Pool::unwrap);
+        let template = template.map(|pool| Ref::new(Kind::Template, place.key.sibling(&pool.template)));
+        let pod = sandbox.and_then(|sandbox| children(all, sandbox.meta(), Kind::Pod).next());
+
+        let places =
+            [claim.map(Object::to_ref), pool, template, sandbox.map(Object::to_ref), pod.map(Object::to_ref)];
+        let mut places = Vec::from_iter(places.into_iter().flatten());
+        places.extend((!places.contains(&subject.to_ref())).then(|| subject.to_ref()));
+        let link = |place: Ref| Link {
+            state: all.get(&place).map_or("does not exist".into(), state),
+            kind: place.kind.name(),
+            name: place.key.name,
+        };
+        let mut containers = pod.and_then(Pod::unwrap).into_iter().flat_map(|pod| &pod.containers);
+        Ok(Chain {
+            subject: subject.clone(),
+            actors: [Some(subject), claim, sandbox].into_iter().flatten().cloned().collect(),
+            links: places.into_iter().map(link).collect(),
+            detail: containers
+                .find(|it| !it.message.is_empty() && it.state != ContainerState::Running)
+                .map(|it| it.message.clone()),
+        })
+    }
+}
+
+fn children<'a>(all: &'a Overlay, owner: &'a Meta, kind: Kind) -> impl Iterator<Item = &'a Object> {
+    all.objects().filter(move |object| object.kind() == kind && object.meta().is_controlled_by(owner))
+}
+
+fn not_found(all: &Overlay, Ref { kind, key }: &Ref) -> anyhow::Error {
+    let names =
+        Vec::from_iter(all.objects().filter(|it| it.kind() == *kind).map(|it| it.meta().key.name.as_str()));
+    let guess = closest(&key.name, &names).map(|name| format!("; did you mean {name}?")).unwrap_or_default();
+    let kind = if *kind == Kind::Pod { "sandbox pod" } else { kind.name() };
+    anyhow!("there is no {kind} named {:?} in the namespace {}{guess}", key.name, key.namespace)
+}
+
+fn state(object: &Object) -> String {
+    let readiness = |conditions: &Conditions| match conditions.headline() {
+        "" => "no status yet".into(),
+        _ if conditions.is_ready() => "Ready".into(),
+        reason => format!("not Ready ({reason})"),
+    };
+    match object {
+        _ if object.meta().terminating => "being deleted".into(),
+        _ if object.meta().flaw.is_some() => "its spec cannot be read".into(),
+        Object::Claim(claim) => readiness(&claim.status.conditions),
+        Object::Sandbox(sandbox) => readiness(&sandbox.status.conditions),
+        Object::Pool(pool) => {
+            let note = Note::read(&pool.meta);
+            let target = note.as_ref().map_or(pool.replicas, |note| note.target);
+            let remark = note.map(|note| format!(" ({})", note.cause)).unwrap_or_default();
+            format!("{} of {target} ready{remark}", pool.status.ready_replicas)
+        }
+        Object::Pod(pod) => {
+            let node = pod.node.as_ref().map_or("with no node".into(), |node| format!("on {node}"));
+            format!("{} {node}, {}", pod.phase.name(), if pod.is_healthy() { "ready" } else { "not ready" })
+        }
+        other => Note::read(other.meta()).map_or("exists".into(), |note| note.cause.into()),
+    }
+}

@@ -1,0 +1,147 @@
+//! Winds the clock on, with nothing else changing, until the planner does more than report.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use berm_core::hook::{Failure, Hook, Ruling};
+use berm_core::report::Guard;
+use berm_core::view::{Kind, Object, Ref};
+use berm_core::{Diagnosis, Step};
+use berm_policy::{Consultation, duration_text};
+
+use super::Next;
+use crate::rehearsal::{Change, Effect, Rehearsal};
+
+/// Reports that the planner defers by no more than this are part of the present.
+const PRESENT: Duration = Duration::from_secs(3);
+
+pub(super) struct Forecast {
+    /// With the status that it has, or would have if a controller ran.
+    pub subject: Object,
+    /// The latest of the present, for each object and hook.
+    pub consultations: Vec<(Ref, Consultation)>,
+    pub vetoes: Vec<String>,
+    pub next: Vec<Next>,
+}
+
+impl Forecast {
+    pub fn none(subject: &Object) -> Forecast {
+        Forecast { subject: subject.clone(), consultations: Vec::new(), vetoes: Vec::new(), next: Vec::new() }
+    }
+
+    pub async fn make(mut rehearsal: Rehearsal, subject: &Object) -> Result<Forecast> {
+        let (mut forecast, place) = (Forecast::none(subject), subject.to_ref());
+        while let Some(effect) = rehearsal.next().await? {
+            let after = rehearsal.elapsed();
+            match effect {
+                Effect::Write(change) => {
+                    if let Some(what) = action(&change) {
+                        // A subject with no status has only this write to say what is wrong with it.
+                        if change.call.target == place && Diagnosis::of(&forecast.subject).is_none() {
+                            forecast.subject = change
+                                .after
+                                .filter(|_| is_verdict(change.call.step))
+                                .unwrap_or(forecast.subject);
+                        }
+                        forecast.next.push(Next { after: Some(after), what });
+                        return Ok(forecast);
+                    }
+                    if let Some(reported) = rehearsal.object(&place).filter(|_| after <= PRESENT) {
+                        forecast.subject = reported.clone();
+                    }
+                }
+                Effect::Asked(actor, asked) if after.is_zero() => {
+                    forecast.consultations.retain(|(earlier, it)| {
+                        (earlier, it.question.hook()) != (&actor, asked.question.hook())
+                    });
+                    forecast.consultations.push((actor, asked));
+                }
+                Effect::Veto { hook, policy, guard } if after.is_zero() => {
+                    forecast.vetoes.push(veto(hook, &policy, guard));
+                    forecast.vetoes.dedup();
+                }
+                Effect::Refused(call) if forecast.next.is_empty() => {
+                    let what = match call {
+                        Some(call) => format!("Berm keeps trying to {} the {}, at most 30s apart", call.verb.name(), call.target.kind.name()),
+                        None => "Berm writes the session record again, when the policy says and once the store is back".into(),
+                    };
+                    forecast.next.push(Next { after: None, what });
+                }
+                _ => {}
+            }
+        }
+        if let Some((hook, _)) = forecast.failure() {
+            forecast.next.push(Next {
+                after: None,
+                what: format!("Berm keeps asking the {hook} policy, at most 1m apart"),
+            });
+        }
+        if forecast.next.is_empty() {
+            let hours = Duration::from_hours(rehearsal.elapsed().as_secs() / 3600);
+            let what = match rehearsal.is_at_rest() || hours >= Duration::from_hours(24) {
+                true => "Berm does nothing until something changes".into(),
+                false => {
+                    let minutes = Duration::from_mins(rehearsal.elapsed().as_secs() / 60);
+                    format!("Berm waits for at least {}, unless something changes", duration_text(minutes))
+                }
+            };
+            forecast.next.push(Next { after: None, what });
+        }
+        Ok(forecast)
+    }
+
+    pub fn rulings(&self) -> impl Iterator<Item = (Hook, &Ruling)> {
+        self.consultations.iter().map(|(_, asked)| (asked.question.hook(), &asked.answer.ruling))
+    }
+
+    /// A policy that holds things up by failing.
+    pub fn failure(&self) -> Option<(Hook, String)> {
+        self.rulings().find_map(|(hook, ruling)| match ruling {
+            Ruling::Failed { policy, failure: Failure::Error(error) } => {
+                Some((hook, format!("The policy {policy} failed: {error}")))
+            }
+            _ => None,
+        })
+    }
+}
+
+pub(super) fn veto(hook: Hook, policy: &str, guard: Guard) -> String {
+    format!("The {hook} policy {policy} {}", guard.explanation())
+}
+
+fn is_verdict(step: Step) -> bool {
+    use Step::*;
+    matches!(step, RollBackClaim | RollBackPod | RetryClaim | RetryPod | RetryMember)
+}
+
+/// None for a write that only reports, or keeps the books.
+fn action(Change { call, before, after, .. }: &Change) -> Option<String> {
+    use Step::*;
+    let object = format!("the {} {}", call.target.kind.name(), call.target.key.name);
+    let [was, is] = [before, after].map(|object| object.as_ref().and_then(Diagnosis::of));
+    let is_news = was.map(|it| it.cause) != is.as_ref().map(|it| it.cause.clone());
+    let grounds = is.map(|it| it.message).unwrap_or_default();
+    Some(match call.step {
+        RollBackClaim | RollBackPod => format!("Berm gives up on {object}. {grounds}"),
+        RetryClaim | RetryPod | RetryMember => format!("Berm starts a new attempt for {object}. {grounds}"),
+        RollBackResize => "Berm returns the pod to its earlier size".into(),
+        ResizePod | RetryResize => "Berm sends the new size to the pod".into(),
+        Resized => "Berm reports the resize as ended".into(),
+        ClaimReady | SandboxReady if is_news => format!("Berm reports {object} as Ready"),
+        ExpireClaim | ExpireSandbox if is_news => format!("Berm ends {object}. {grounds}"),
+        LiftRollBack | LiftClaimRollBack | ReviveClaim | ReviveSandbox | RestartInvalidClaim | Resume => {
+            format!("Berm starts {object} again")
+        }
+        Unbind
+            if call.target.kind == Kind::Claim
+                && before.as_ref().and_then(Diagnosis::of).is_some_and(|it| it.cause == "Ready") =>
+        {
+            "Berm gives the claim a new Sandbox, since its own is gone".into()
+        }
+        TakeMember => format!("Berm gives {object} to the claim"),
+        CreateMember => "Berm creates members".into(),
+        _ if before.is_none() => format!("Berm creates {object}"),
+        _ if after.is_none() => format!("Berm deletes {object}"),
+        _ => return None,
+    })
+}

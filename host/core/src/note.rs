@@ -1,0 +1,30 @@
+//! The annotation `berm.dev/status`: what is the matter with a pool or template, which have no conditions.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Text;
+use crate::keys::annotation;
+use crate::view::Meta;
+
+/// The cause when nothing is wrong, and a policy chose a target other than `spec.replicas`.
+pub const POLICY: &str = "Policy";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Note {
+    pub cause: Text,
+    pub message: Text,
+    pub target: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy: Option<Text>,
+    /// The policy asks for more than the pool may have.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub capped: bool,
+}
+
+impl Note {
+    /// One that cannot be parsed is blank, and so gets rewritten.
+    pub fn read(meta: &Meta) -> Option<Note> {
+        meta.annotation(annotation::POOL_STATUS).map(|text| serde_json::from_str(text).unwrap_or_default())
+    }
+}

@@ -1,0 +1,79 @@
+//! Questions to a revision that is not in force: new ones, or those of a journal.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use berm_core::hook::{Action, Answer, DEFAULT_POLICY, Failure, Policies, Question, Ruling};
+
+use crate::policy::Policy;
+use crate::table::Table;
+use crate::{Consultation, Decision};
+
+/// A candidate, and the policies in force behind it. See [`Host::hear`](crate::Host::hear).
+pub struct Hearing<'a> {
+    pub(crate) candidate: &'a Policy,
+    pub(crate) table: &'a Table,
+}
+
+/// What would have come of a recorded question.
+#[derive(Debug, PartialEq)]
+pub enum Replayed {
+    /// It lies outside the candidate's `match`, a policy of higher priority decided it, or one was loading.
+    NotAsked,
+    Same,
+    /// The same for now, but the candidate wants to be asked again at a time when the journal has no line.
+    AskedSooner,
+    Changed(Answer),
+}
+
+impl Hearing<'_> {
+    /// Asks the candidate whatever its `match` says, and then the default.
+    pub fn ask(&self, question: Question) -> Answer {
+        let question = Arc::new(question);
+        let rest = self.table.matching(question.hook(), &question.subject);
+        Consultation::hold([self.candidate].into_iter().chain(rest), question.clone()).answer
+    }
+
+    /// The candidate takes the place of the policy that has its name or its revision. Any other policy
+    /// is taken to say what the journal recorded.
+    pub fn replay(
+        &self,
+        Decision { revision, priority, question, answer: recorded, .. }: &Decision,
+    ) -> Replayed {
+        let (candidate, hook) = (self.candidate, question.hook());
+        let decider = match &recorded.ruling {
+            Ruling::Failed { failure: Failure::Loading, .. } => return Replayed::NotAsked,
+            Ruling::Verdict { policy, .. } | Ruling::Failed { policy, .. } => Some(policy),
+            Ruling::NoOpinion => None,
+        };
+        let decider = decider.filter(|policy| *policy != DEFAULT_POLICY);
+        let is_replaced = decider
+            .is_some_and(|it| *it == candidate.name || revision.as_deref() == Some(&candidate.revision));
+        let comes_first =
+            |other| (Reverse(candidate.terms.priority), &candidate.name) < (Reverse(*priority), other);
+        let is_asked = candidate.terms.applies_to(hook, &question.subject)
+            && (is_replaced || decider.is_none_or(comes_first));
+        if !is_asked && !is_replaced {
+            return Replayed::NotAsked;
+        }
+
+        let default = self.table.matching(hook, &question.subject).filter(|_| is_replaced);
+        let chain = is_asked.then_some(candidate).into_iter().chain(default);
+        let answer = Consultation::hold(chain, Arc::new(question.clone())).answer;
+        let leaves_it_to_others = answer.ruling == Ruling::NoOpinion && !is_replaced;
+        if !leaves_it_to_others && effect(&answer.ruling) != effect(&recorded.ruling) {
+            return Replayed::Changed(answer);
+        }
+        let is_sooner = answer.ask_again.is_some_and(|new| recorded.ask_again.is_none_or(|old| new < old));
+        if is_sooner { Replayed::AskedSooner } else { Replayed::Same }
+    }
+}
+
+/// Neither who decided nor why. `Err` is a failure.
+fn effect(ruling: &Ruling) -> Result<Option<Action>, ()> {
+    match ruling {
+        Ruling::Verdict { action, .. } => Ok(Some(*action)),
+        Ruling::NoOpinion => Ok(None),
+        Ruling::Failed { .. } => Err(()),
+    }
+}

@@ -1,0 +1,29 @@
+//! How fast a pool goes towards its target: it starts slowly, and backs off while members fail.
+
+mod streak;
+
+use berm_sdk::scale::{Input, Members, Verdict};
+
+use streak::Streak;
+
+pub const MAX_BATCH: u32 = 300;
+/// What an empty pool may ask for at once. If creates are refused, only this many are wasted.
+const FIRST_BATCH: u32 = 4;
+
+/// `verdict`, with the most to create now.
+pub fn limit(verdict: Verdict, pool: &Input, max_batch: u32) -> Verdict {
+    let room = slow_start_room(&pool.members, max_batch);
+    let Some(streak) = Streak::of(pool) else { return Verdict { max_create: Some(room), ..verdict } };
+    Verdict {
+        max_create: Some(room.min(streak.room(&pool.members, verdict.target))),
+        ask_again: verdict.ask_again.into_iter().chain([streak.next_change()]).min(),
+        reason: format!("backing off: members fail with {}", streak.cause),
+        ..verdict
+    }
+}
+
+/// Each member that exists earns room for one in flight, so the batch doubles every round.
+fn slow_start_room(members: &Members, max_batch: u32) -> u32 {
+    let created = members.ready.saturating_add(members.starting);
+    created.max(FIRST_BATCH).min(max_batch).saturating_sub(members.in_flight)
+}

@@ -1,0 +1,54 @@
+use std::fs;
+
+use berm_harness::prelude::*;
+use tempfile::TempDir;
+
+use super::offline;
+use crate::support::assert_mentions;
+
+async fn simulate(directory: &TempDir, arguments: &str) -> Result<Value> {
+    let (status, printed) =
+        offline(directory.path(), &format!("policy simulate -o json {arguments}")).await?;
+    assert_eq!(status, 0, "{printed}");
+    Ok(serde_json::from_str(&printed)?)
+}
+
+#[tokio::test]
+async fn a_small_trace_gives_the_figures_that_one_can_work_out() -> Result<()> {
+    let directory = TempDir::new()?;
+    fs::write(
+        directory.path().join("claims.csv"),
+        "\u{feff}User;Seconds\r\na;100\r\nb;104,0\r\nc;160\r\n;\r\n",
+    )?;
+    let figures =
+        simulate(&directory, "fixed:0 fixed:1 fixed:2 --trace claims.csv --warm-up 10s --plot plot.svg")
+            .await?;
+
+    // With one member, b takes the one that a set off, and waits 6 s for it. Its successor is idle for 46 s.
+    let column = |key: &str, scale: f64| {
+        Vec::from_iter(figures.items("").iter().map(|it| (it[key].as_f64().unwrap_or(-1.0) * scale).round()))
+    };
+    assert_eq!(column("misses", 1.0), [3.0, 1.0, 0.0]);
+    assert_eq!(column("meanWaitSeconds", 3.0), [30.0, 6.0, 0.0]);
+    assert_eq!(column("idleHours", 3600.0), [0.0, 46.0, 4.0 + 50.0 + 46.0]);
+    assert_mentions(
+        &fs::read_to_string(directory.path().join("plot.svg"))?,
+        &["fixed:1: 66.66% warm", "<polyline"],
+    );
+
+    fs::write(directory.path().join("claims.csv"), "time\n1\n1/2/2026\n")?;
+    let (status, error) = offline(directory.path(), "policy simulate demand --trace claims.csv").await?;
+    assert!(status == 1 && error.contains("claims.csv: line 3"), "{error}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn demand_follows_a_rate_that_leaves_a_fixed_pool_cold_or_idle() -> Result<()> {
+    let trace = "--shape step --low 0.02 --high 0.5 --duration 90m --seed 7";
+    let figures = simulate(&TempDir::new()?, &format!("demand fixed:8 fixed:20 {trace}")).await?;
+    let figure = |policy: usize, key: &str| figures[policy][key].as_f64().unwrap_or(f64::NAN);
+    assert!(figure(0, "hitRate") > 0.95 && figure(1, "hitRate") < 0.5, "{figures:#}");
+    assert!(figure(0, "idleHours") < figure(2, "idleHours") / 2.0, "{figures:#}");
+    assert!(figure(0, "targetChanges") < 60.0, "{figures:#}");
+    Ok(())
+}

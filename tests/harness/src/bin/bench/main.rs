@@ -1,0 +1,67 @@
+//! The benchmarks of `docs/performance.md`. Each runs the `berm` binary on a control plane of its own.
+
+mod churn;
+mod claims;
+mod failover;
+mod floor;
+mod gauges;
+mod overload;
+mod scale;
+mod speed;
+mod stage;
+mod swaps;
+mod trace;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+#[derive(Parser)]
+struct Arguments {
+    /// The binary to measure
+    berm: PathBuf,
+    #[command(subcommand)]
+    benchmark: Benchmark,
+}
+
+#[derive(Subcommand)]
+enum Benchmark {
+    /// Latency against the floor, writes, CPU, memory and start-up
+    Speed {
+        #[arg(long, default_value_t = 5)]
+        rounds: usize,
+    },
+    /// CPU and memory at 2,000 sandboxes and at many more
+    Scale {
+        #[arg(long, default_value_t = 20_000)]
+        sandboxes: u32,
+    },
+    /// More claims than the API server can take, and then 429s
+    Overload,
+    /// Memory while claims come and go
+    Churn {
+        #[arg(long, default_value_t = 20)]
+        minutes: u32,
+    },
+    /// How long claims wait when the leader or the API server goes
+    Failover,
+    /// 1,000 swaps of a plugin, under claims
+    Swaps,
+    /// A trace on `berm local`, against what `berm policy simulate` makes of it
+    Trace,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let Arguments { berm, benchmark } = Arguments::parse();
+    match benchmark {
+        Benchmark::Speed { rounds } => speed::run(&berm, rounds).await,
+        Benchmark::Scale { sandboxes } => scale::run(&berm, sandboxes).await,
+        Benchmark::Overload => overload::run(&berm).await,
+        Benchmark::Churn { minutes } => churn::run(&berm, minutes).await,
+        Benchmark::Failover => failover::run(&berm).await,
+        Benchmark::Swaps => swaps::run(&berm).await,
+        Benchmark::Trace => trace::run(&berm).await,
+    }
+}
