@@ -56,7 +56,9 @@ fn until_signalled<F: Future<Output = Result<()>>>(
 }
 
 fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
-    let runtime = tokio::runtime::Runtime::new().context("cannot start the async runtime")?;
+    // The core is serial, so more threads would add only hand-overs and heaps. Plugins have their own.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.context("cannot start the async runtime")?;
     let outcome = runtime.block_on(command);
     // A plain drop would wait for blocking work, such as a name lookup that hangs.
     runtime.shutdown_background();

@@ -9,9 +9,13 @@ use crate::view::Key;
 /// More than this only queues inside the API server, where Berm can no longer reorder it.
 const MAX_URGENT: usize = 64;
 const MAX_BACKGROUND: usize = 32;
-/// Background work yields to urgent work for this long. Then it gets a share beside it.
-const PATIENCE: Duration = Duration::from_millis(250);
-const BACKGROUND_SHARE: usize = 8;
+/// Their most while urgent calls queue.
+const BACKGROUND_IN_A_RUSH: usize = 4;
+/// Background calls slow the next claim down, so while claims come they get only the places that they
+/// need to keep up: one between claims, and twice as many for each time that they have waited this long.
+const PATIENCE: Duration = Duration::from_millis(500);
+/// With no urgent call for this long, claims have stopped coming.
+const LULL: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Lane {
@@ -42,7 +46,10 @@ pub(crate) struct Party {
 }
 
 #[derive(Clone, Debug, Hash)]
-pub(crate) struct Lanes<T>([Queue<T>; 2]);
+pub(crate) struct Lanes<T> {
+    queues: [Queue<T>; 2],
+    lull_at: Time,
+}
 
 #[derive(Clone, Debug, Hash)]
 struct Queue<T> {
@@ -62,54 +69,57 @@ struct Flow<T> {
 impl<T> Default for Lanes<T> {
     fn default() -> Self {
         let empty = |_| Queue { flows: BTreeMap::new(), turns: BTreeSet::new(), queued: 0, in_flight: 0 };
-        Lanes(Lane::ALL.map(empty))
+        Lanes { queues: Lane::ALL.map(empty), lull_at: Time::default() }
     }
 }
 
 impl<T: Ord + Clone> Lanes<T> {
     pub fn enqueue(&mut self, lane: Lane, party: &Party, since: Time, item: T) {
-        self.0[lane as usize].edit(&party.flow, |flow| flow.queued.insert((rank(lane, party, since), item)));
+        self.queues[lane as usize]
+            .edit(&party.flow, |flow| flow.queued.insert((rank(lane, party, since), item)));
     }
 
     pub fn dequeue(&mut self, lane: Lane, party: &Party, since: Time, item: T) {
-        self.0[lane as usize].edit(&party.flow, |flow| flow.queued.remove(&(rank(lane, party, since), item)));
+        self.queues[lane as usize]
+            .edit(&party.flow, |flow| flow.queued.remove(&(rank(lane, party, since), item)));
     }
 
     pub fn took_off(&mut self, lane: Lane, party: &Party) {
-        self.0[lane as usize].edit(&party.flow, |flow| flow.in_flight += 1);
+        self.queues[lane as usize].edit(&party.flow, |flow| flow.in_flight += 1);
     }
 
     pub fn landed(&mut self, lane: Lane, party: &Party) {
-        self.0[lane as usize].edit(&party.flow, |flow| flow.in_flight -= 1);
+        self.queues[lane as usize].edit(&party.flow, |flow| flow.in_flight -= 1);
     }
 
     pub fn queued(&self, lane: Lane) -> usize {
-        self.0[lane as usize].queued
+        self.queues[lane as usize].queued
     }
 
     pub fn is_calm(&self) -> bool {
-        self.0[Lane::Urgent as usize].in_flight == 0
+        self.queues[Lane::Urgent as usize].in_flight == 0
     }
 
-    pub fn next(&self, now: Time) -> Option<T> {
-        let [urgent, background] = &self.0;
+    pub fn next(&mut self, now: Time) -> Option<T> {
+        let [urgent, background] = &self.queues;
         if let Some((_, item)) = urgent.head().filter(|_| urgent.in_flight < MAX_URGENT) {
+            self.lull_at = now + LULL;
             return Some(item.clone());
         }
-        let (since, item) = background.head()?;
-        let room = match (self.is_calm(), now.since(*since) >= PATIENCE) {
-            (true, _) => MAX_BACKGROUND,
-            (false, true) => BACKGROUND_SHARE,
-            (false, false) => 0,
-        };
-        (background.in_flight < room).then(|| item.clone())
+        let (_, item) = background.head()?;
+        self.background_turn().filter(|turn| *turn <= now).map(|_| item.clone())
     }
 
-    /// When waiting alone lets something go.
-    pub fn next_wake(&self) -> Option<Time> {
-        let background = &self.0[Lane::Background as usize];
+    /// When the next background call may go, if no call lands before.
+    pub fn background_turn(&self) -> Option<Time> {
+        let [urgent, background] = &self.queues;
         let (since, _) = background.head()?;
-        (background.in_flight < BACKGROUND_SHARE).then(|| *since + PATIENCE)
+        let most = if urgent.queued > 0 { BACKGROUND_IN_A_RUSH } else { MAX_BACKGROUND };
+        let earned = |places: usize| *since + PATIENCE * places.checked_ilog2().map_or(0, |log| log + 1);
+        (background.in_flight < most).then(|| match self.is_calm() {
+            true => earned(background.in_flight).min(self.lull_at),
+            false => earned(background.in_flight + 1),
+        })
     }
 }
 
@@ -161,9 +171,29 @@ mod tests {
         lanes.took_off(Lane::Urgent, &party);
         lanes.enqueue(Lane::Background, &party, Time(0), "refill");
         assert_eq!(lanes.next(Time(1)), None);
-        assert_eq!(lanes.next(lanes.next_wake().unwrap()), Some("refill"));
+        assert_eq!(lanes.next(lanes.background_turn().unwrap()), Some("refill"));
         lanes.landed(Lane::Urgent, &party);
         assert_eq!(lanes.next(Time(1)), Some("refill"));
+    }
+
+    #[test]
+    fn background_work_gains_places_as_it_waits_and_gets_them_all_in_a_lull() {
+        let (mut lanes, party) = (Lanes::default(), party("p", 0));
+        (0..100).for_each(|refill| lanes.enqueue(Lane::Background, &party, Time(0), refill));
+        let mut places_at = |now: u64, claim: bool| {
+            if claim {
+                lanes.enqueue(Lane::Urgent, &party, Time(now), 100);
+                assert_eq!(lanes.next(Time(now)), Some(100));
+                lanes.dequeue(Lane::Urgent, &party, Time(now), 100);
+            }
+            while let Some(refill) = lanes.next(Time(now)) {
+                lanes.dequeue(Lane::Background, &party, Time(0), refill);
+                lanes.took_off(Lane::Background, &party);
+            }
+            100 - lanes.queued(Lane::Background)
+        };
+        assert_eq!([0, 499, 500, 1000].map(|now| places_at(now, true)), [1, 1, 2, 4]);
+        assert_eq!([1249, 1250].map(|now| places_at(now, false)), [4, MAX_BACKGROUND]);
     }
 
     #[test]

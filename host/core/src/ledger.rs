@@ -161,7 +161,7 @@ impl Ledger {
     }
 
     pub fn next_wake(&self) -> Option<Time> {
-        self.resting.first().map(|(until, _)| *until).into_iter().chain(self.lanes.next_wake()).min()
+        self.resting.first().map(|(until, _)| *until).into_iter().chain(self.lanes.background_turn()).min()
     }
 
     pub fn len(&self) -> usize {

@@ -27,6 +27,7 @@ pub mod progress;
 pub mod report;
 mod secure;
 pub mod session;
+mod small_map;
 mod step;
 mod time;
 pub mod view;
@@ -38,6 +39,7 @@ pub use inquiry::Ticket;
 pub use lanes::Lane;
 pub use overlay::Overlay;
 pub use plan::{Diagnosis, cause::names as causes};
+pub use small_map::SmallMap;
 pub use step::{Step, Steps};
 pub use time::Time;
 
@@ -45,7 +47,7 @@ pub use time::Time;
 pub type Text = smol_str::SmolStr;
 
 /// Labels or annotations.
-pub type Labels = std::collections::BTreeMap<Text, Text>;
+pub type Labels = SmallMap<Text, Text>;
 
 /// A user's text, made short and plain enough to stand in a message.
 fn quoted(text: &str) -> String {

@@ -1,6 +1,6 @@
 //! What the core remembers about one object between plans. Losing it costs only reads and time.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::api::{Call, Grounds, Refusal, Verb};
@@ -10,7 +10,7 @@ use crate::history::History;
 use crate::hook::Hook;
 use crate::inquiry::Inquiry;
 use crate::view::{Kind, Meta, Ref, Uid, Version};
-use crate::{Text, Time};
+use crate::{SmallMap, Text, Time};
 
 const AFTER_REFUSAL: Backoff =
     Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(30) };
@@ -21,8 +21,8 @@ pub(crate) struct Memory {
     pub first_seen: Time,
     /// A version of this object whose status rests on nothing newer than the cache holds.
     pub caught_up: Option<Version>,
-    pub readings: BTreeMap<Ref, Reading>,
-    pub inquiries: BTreeMap<Hook, Inquiry>,
+    pub readings: SmallMap<Ref, Reading>,
+    pub inquiries: SmallMap<Hook, Inquiry>,
     pub setbacks: Setbacks,
     /// When this process first saw the pod of a Ready Sandbox unready.
     pub loss_noticed: Option<Time>,
@@ -35,11 +35,21 @@ impl Memory {
             uid: meta.uid.clone(),
             first_seen: now,
             caught_up: None,
-            readings: BTreeMap::new(),
-            inquiries: BTreeMap::new(),
+            readings: SmallMap::new(),
+            inquiries: SmallMap::new(),
             setbacks: Setbacks::default(),
             loss_noticed: None,
             pool: None,
+        }
+    }
+
+    /// Most objects are at rest with nothing to remember, so the room that their start took is given back.
+    pub fn shrink(&mut self) {
+        if self.readings.is_empty() {
+            self.readings = SmallMap::default();
+        }
+        if self.inquiries.is_empty() {
+            self.inquiries = SmallMap::default();
         }
     }
 }
@@ -100,7 +110,7 @@ impl PoolMemory {
 /// Writes that went nowhere, so that they are not repeated at once.
 #[derive(Clone, Debug, Default, Hash)]
 pub(crate) struct Setbacks {
-    refused: BTreeMap<(Kind, &'static str), Setback>,
+    refused: SmallMap<(Kind, &'static str), Setback>,
     /// A write that was accepted and changed nothing, as when a webhook undoes it.
     futile: Option<u64>,
     /// The last write that met a conflict, and how often in a row.

@@ -117,7 +117,7 @@ async fn a_bad_image_is_followed_to_its_roll_back() -> Result<()> {
         explained.items("/policies").iter().map(|it| (it.text("/policy"), it.text("/answer/verdict")));
     assert_eq!(Vec::from_iter(asked), [("fail-fast", "no-opinion"), ("(default)", "no-opinion")]);
     let text = reader.run("po/c").await?;
-    assert_mentions(&text, &["Sandbox test-", ": ImagePullBackOff", "The node says: ", "In 5", "To fix it"]);
+    assert_mentions(&text, &["Pod test-", ": ImagePullBackOff", "The node says: ", "In 5", "To fix it"]);
     assert!(text.lines().count() < 25, "{text}");
 
     // One who may not read the policies still gets the cause.

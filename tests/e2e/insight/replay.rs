@@ -12,7 +12,7 @@ use crate::BERM;
 use crate::policies::{enforce, rules};
 use crate::support::*;
 
-const WAIT: &str = "{when: {cause: ImagePullBackOff}, then: wait, delay: 1h}";
+const WAIT: &str = "{when: {cause: ImagePullBackOff}, then: wait}";
 
 async fn journalling(path: &Path) -> Result<Test> {
     Test::start_with(BERM, |launch| launch.flag("--journal", &path.to_string_lossy())).await
@@ -75,7 +75,8 @@ async fn a_replay_changes_just_the_decisions_that_a_new_rule_would() -> Result<(
         &[&format!(": 0 of {all} rollback decisions change"), "cut short: 1", "no decisions: 1"],
     );
 
-    let harsher = "{when: {cause: ImagePullBackOff}, then: roll-back}, {when: {cause: CrashLoopBackOff}, then: wait, delay: 1m}";
+    let harsher =
+        "{when: {cause: ImagePullBackOff}, then: roll-back}, {when: {cause: CrashLoopBackOff}, then: wait}";
     write_policy(here, "mine", "", harsher)?;
     let (status, report) = offline(here, "policy replay mine.yaml --journal journal").await?;
     assert_eq!(status, 3, "{report}");

@@ -1,5 +1,7 @@
 //! Runs the simulator for longer than a test does, and replays what it found.
 
+mod scale;
+
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc;
@@ -38,6 +40,8 @@ enum Command {
         #[arg(value_parser = exhaustive::worlds().iter().map(|world| world.name).collect::<Vec<_>>())]
         world: Option<String>,
     },
+    /// Time the core at up to 200,000 sandboxes
+    Scale,
 }
 
 fn main() -> ExitCode {
@@ -48,6 +52,10 @@ fn main() -> ExitCode {
             ExitCode::SUCCESS
         }),
         Command::Explore { world } => explore(world.as_deref()),
+        Command::Scale => {
+            scale::run();
+            Ok(ExitCode::SUCCESS)
+        }
     };
     outcome.unwrap_or_else(|failure| {
         println!("{failure}");

@@ -105,8 +105,7 @@ impl User {
                 server.create(Claim { meta: meta(name), pool: POOL.into(), ..Claim::default() }.into(), now)
             }
             User::CreateSessionClaim(name) => {
-                let meta =
-                    Meta { annotations: [(annotation::SESSION.into(), "true".into())].into(), ..meta(name) };
+                let meta = Meta { annotations: flag(annotation::SESSION), ..meta(name) };
                 server.create(Claim { meta, pool: POOL.into(), ..Claim::default() }.into(), now)
             }
             User::AskForSession(name) => {
@@ -125,7 +124,7 @@ impl User {
                 server.create(Pod { meta: meta(name), ..Pod::default() }.into(), now)
             }
             User::CreateAdoptablePod(name) => {
-                let meta = Meta { labels: [(label::ADOPTABLE.into(), "true".into())].into(), ..meta(name) };
+                let meta = Meta { labels: flag(label::ADOPTABLE), ..meta(name) };
                 server.create(
                     Pod { meta, size: Size::of_spec(&with_cpus(1)), tcp_ports: vec![80], ..Pod::default() }
                         .into(),
@@ -202,4 +201,8 @@ fn edit(server: &mut Server, name: &str, change: impl FnOnce(&mut Sandbox)) -> O
             change(Arc::make_mut(sandbox));
         }
     })
+}
+
+fn flag(key: &str) -> berm_core::Labels {
+    berm_core::Labels::from_iter([(key.into(), "true".into())])
 }

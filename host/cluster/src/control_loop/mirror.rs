@@ -9,7 +9,8 @@ use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Interval, MissedTickBehavior};
 
-use super::{now, watch};
+use super::now;
+use super::watch::{self, Age};
 use crate::telemetry::{Health, PULSE};
 
 /// How many events wait before the watches are slowed, and so the most that share one round of plans.
@@ -35,7 +36,7 @@ impl Mirror {
         pulse.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut mirror =
             Mirror { core, client, namespace, health, watches, watch_of, to_inbox, inbox, pulse };
-        mirror.core.kinds().for_each(|kind| mirror.watch(kind));
+        mirror.core.kinds().for_each(|kind| mirror.watch(kind, Age::Any));
         mirror
     }
 
@@ -74,7 +75,7 @@ impl Mirror {
             _ => return Err(stopped()),
         }
         let events = self.waiting().chain([Event::Elected]).collect();
-        self.watch(Kind::Sandbox);
+        self.watch(Kind::Sandbox, Age::Current);
         Ok(events)
     }
 
@@ -94,9 +95,10 @@ impl Mirror {
         std::iter::from_fn(|| self.inbox.try_recv().ok()).take(INBOX)
     }
 
-    fn watch(&mut self, kind: Kind) {
+    fn watch(&mut self, kind: Kind, first_list: Age) {
         let (client, inbox) = (self.client.clone(), self.to_inbox.clone());
-        let follow = watch::follow(client, kind, self.namespace.clone(), inbox, self.health.clone());
+        let follow =
+            watch::follow(client, kind, self.namespace.clone(), first_list, inbox, self.health.clone());
         self.watch_of.insert(kind, self.watches.spawn(follow));
     }
 }

@@ -25,7 +25,7 @@ pub use mirror::Mirror;
 use notices::Notices;
 pub use throttle::RateLimit;
 use throttle::Throttle;
-pub(crate) use watch::list;
+pub(crate) use watch::{Age, list};
 
 use crate::SessionStore;
 use crate::telemetry::{Exchange, Role, Telemetry};

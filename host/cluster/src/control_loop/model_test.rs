@@ -72,6 +72,7 @@ impl Pair {
                 real.client(),
                 kind,
                 Some(real.name().into()),
+                watch::Age::Current,
                 inbox,
                 <_>::default(),
             ));
@@ -141,7 +142,7 @@ impl Pair {
                 name: owner.key.name.clone(),
                 uid: stamp.uid,
             }),
-            labels: [(label::NAME_HASH.into(), "0".into())].into(),
+            labels: [(label::NAME_HASH.into(), "0".into())].into_iter().collect(),
             annotations: Default::default(),
             spec: spec.clone(),
         })

@@ -12,7 +12,7 @@ use berm_core::keys::label;
 use berm_core::view::{Kind, Object, Version};
 use futures::{AsyncBufReadExt, StreamExt, TryStreamExt};
 use http_body_util::BodyExt;
-use kube::api::{ListParams, WatchParams};
+use kube::api::{ListParams, VersionMatch, WatchParams};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
@@ -21,13 +21,22 @@ use crate::backoff::Backoff;
 use crate::telemetry::Health;
 use crate::wire::{self, WatchEvent};
 
-const PAGE_SIZE: u32 = 500;
+const PAGE_SIZE: u32 = 250;
 const MAX_PAUSE: Duration = Duration::from_secs(2);
 /// The server ends each watch after this long, so a connection that is silent for longer is dead.
 const WATCH_SECONDS: u32 = 60;
 const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 10);
 /// Keeps a server that ends every watch at once from being hammered.
 const SHORTEST_WATCH: Duration = Duration::from_millis(100);
+
+/// How new a list must be.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Age {
+    /// Whatever the API server has in memory, which is much cheaper than a read of etcd. To the core,
+    /// an old list is no different from a watch that lags.
+    Any,
+    Current,
+}
 
 struct Watch {
     client: kube::Client,
@@ -37,6 +46,7 @@ struct Watch {
     health: Health,
     /// Where to resume. `None` calls for a list.
     position: Option<Version>,
+    next_list: Age,
     backoff: Backoff,
 }
 
@@ -44,11 +54,13 @@ pub(super) async fn follow(
     client: kube::Client,
     kind: Kind,
     namespace: Option<String>,
+    first_list: Age,
     inbox: mpsc::Sender<Event>,
     health: Health,
 ) {
+    let backoff = Backoff::up_to(MAX_PAUSE);
     let mut watch =
-        Watch { client, kind, namespace, inbox, health, position: None, backoff: Backoff::up_to(MAX_PAUSE) };
+        Watch { client, kind, namespace, inbox, health, position: None, next_list: first_list, backoff };
     loop {
         let outcome = match watch.position {
             Some(position) => watch.resume(position).await,
@@ -72,9 +84,14 @@ pub(crate) async fn list(
     client: &kube::Client,
     kind: Kind,
     namespace: Option<&str>,
+    age: Age,
 ) -> Result<(Version, Vec<Object>)> {
     let requests = wire::collection(kind, namespace);
     let mut params = ListParams { label_selector: selector(kind), ..ListParams::default().limit(PAGE_SIZE) };
+    if age == Age::Any {
+        // The usual version for this, 0, would turn the paging off.
+        params = params.at("1").matching(VersionMatch::NotOlderThan);
+    }
     let mut objects = Vec::new();
     loop {
         let page = wire::page(kind, &send(client, requests.list(&params)?).await?)?;
@@ -97,7 +114,8 @@ fn is_out_of_range(status: &kube::core::Status) -> bool {
 
 impl Watch {
     async fn list(&mut self) -> Result<()> {
-        let (as_of, objects) = list(&self.client, self.kind, self.namespace.as_deref()).await?;
+        let age = std::mem::replace(&mut self.next_list, Age::Current);
+        let (as_of, objects) = list(&self.client, self.kind, self.namespace.as_deref(), age).await?;
         self.pass_on(as_of, Event::Listed { kind: self.kind, as_of, objects }).await
     }
 

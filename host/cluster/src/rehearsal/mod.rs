@@ -21,7 +21,7 @@ use tokio::sync::oneshot;
 
 pub use self::change::Change;
 use self::sessions::Sessions;
-use crate::control_loop::{list, now, read};
+use crate::control_loop::{Age, list, now, read};
 
 /// How far the clock is wound on. That covers the writes that the core merely defers. Further on, it
 /// would give up on pods for no better reason than that no node runs them here.
@@ -75,7 +75,7 @@ impl Listing {
     pub async fn take(client: &kube::Client, namespace: Option<&str>, config: &Config) -> Result<Listing> {
         let (mut overlay, mut events) = (Overlay::default(), Vec::new());
         for kind in Controller::new(config.clone()).kinds() {
-            let listed = list(client, kind, namespace).await;
+            let listed = list(client, kind, namespace, Age::Current).await;
             let (as_of, objects) = listed.with_context(|| format!("cannot list the kind {}", kind.name()))?;
             overlay.listed(as_of, &objects);
             events.push(Event::Listed { kind, as_of, objects });

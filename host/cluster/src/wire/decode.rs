@@ -1,16 +1,18 @@
 //! Reading objects so that a bad one spoils neither its list nor its watch (G8).
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use anyhow::{Result, bail};
 use berm_core::api::Sighting;
-use berm_core::view::{Condition, Conditions, Kind, Meta, Object, Ref, Version, type_};
+use berm_core::view::{Condition, Conditions, Kind, Meta, Object, Ref, Sharing, Version, type_};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::meta::Metadata;
 use super::{parts, plain, pod, resources};
+
+static SHARING: LazyLock<Mutex<Sharing>> = LazyLock::new(Mutex::default);
 
 #[derive(Deserialize)]
 struct Envelope<'a> {
@@ -82,7 +84,7 @@ pub(crate) fn watch_event(kind: Kind, line: &str) -> Result<WatchEvent> {
 
 impl Envelope<'_> {
     fn open(self, kind: Kind) -> Object {
-        match kind {
+        let object = match kind {
             Kind::Pod => self.read(pod::read),
             Kind::Service => self.read(parts::service),
             Kind::Volume => self.read(parts::volume),
@@ -91,7 +93,8 @@ impl Envelope<'_> {
             Kind::Template => self.read(resources::template),
             Kind::Pool => self.read(resources::pool),
             Kind::Claim => self.read(resources::claim),
-        }
+        };
+        SHARING.lock().unwrap_or_else(PoisonError::into_inner).compact(object)
     }
 
     fn read<Spec, Status, View>(self, view: fn(Meta, Spec, Status) -> View) -> Object

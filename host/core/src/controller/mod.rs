@@ -18,7 +18,7 @@ use crate::{Config, Lane, Steps, Ticket, Time, session};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Event {
-    /// Every object of a kind, from a consistent list.
+    /// Every object of a kind, as of one version. Only a standby may be given one that is not current.
     Listed { kind: Kind, as_of: Version, objects: Vec<Object> },
     /// The next event of the watch that follows that list.
     Watched(Ref, Sighting),
@@ -52,7 +52,8 @@ pub enum Request {
 pub struct Controller {
     config: Config,
     cache: Cache,
-    memories: BTreeMap<Ref, Memory>,
+    /// Boxed, since the nodes of the tree are often half empty.
+    memories: BTreeMap<Ref, Box<Memory>>,
     desk: Desk,
     is_standby: bool,
     /// None is all of them.
@@ -202,9 +203,9 @@ impl Controller {
             return;
         };
         let meta = object.meta();
-        let memory = self.memories.entry(actor).or_insert_with(|| Memory::new(meta, now));
+        let memory = self.memories.entry(actor).or_insert_with(|| Memory::new(meta, now).into());
         if memory.uid != meta.uid {
-            *memory = Memory::new(meta, now);
+            **memory = Memory::new(meta, now);
         }
         plan::run(object, &self.cache, &self.config, &mut self.desk, memory, now);
     }

@@ -76,6 +76,7 @@ impl<'a> Cx<'a> {
         if complete {
             self.memory.readings.retain(|_, reading| !reading.done);
             self.memory.inquiries.retain(|hook, it| it.reply.is_none() || self.consulted.contains(hook));
+            self.memory.shrink();
         }
     }
 

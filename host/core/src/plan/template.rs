@@ -34,7 +34,8 @@ impl Template {
     pub(super) fn draft(&self, mut blueprint: Blueprint, owner: Owner, mut shared: Labels) -> Draft {
         shared.insert(label::TEMPLATE_REF_HASH.into(), name_hash(&self.meta.key.name));
         blueprint.pod_metadata.labels.extend(shared.clone());
-        let annotations = [(annotation::TEMPLATE_REF.into(), self.meta.key.name.clone())].into();
+        let annotations =
+            crate::Labels::from_iter([(annotation::TEMPLATE_REF.into(), self.meta.key.name.clone())]);
         Draft { owner: Some(owner), labels: shared, annotations, spec: DraftSpec::Sandbox(blueprint) }
     }
 

@@ -1,10 +1,10 @@
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::Quantity;
+use crate::Text;
 use crate::digest::Digest;
 
 /// A JSON object that passes through whole, so that fields unknown to Berm survive.
@@ -13,7 +13,7 @@ use crate::digest::Digest;
 /// the order of keys, in values that are null or empty, and in what Go's types would not keep.
 #[derive(Clone, Debug)]
 pub struct Json {
-    text: Arc<str>,
+    pub(super) text: Text,
     digest: Digest,
 }
 

@@ -8,6 +8,7 @@ mod parts;
 mod pod;
 mod quantity;
 mod resources;
+mod sharing;
 mod size;
 
 use std::sync::Arc;
@@ -23,6 +24,7 @@ pub use resources::{
     Claim, ClaimStatus, EnvVar, Injection, Lifecycle, Network, Pool, PoolStatus, Sandbox, SandboxStatus,
     Shutdown, Template,
 };
+pub use sharing::Sharing;
 pub use size::{Amounts, Resources, Size};
 
 /// A view of any kind.

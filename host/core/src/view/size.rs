@@ -1,16 +1,14 @@
 //! The CPU and memory of a pod's containers: all that can change while it runs.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Json, Quantity};
-use crate::Text;
+use crate::{SmallMap, Text};
 
 /// By container name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Size(pub BTreeMap<Text, Resources>);
+pub struct Size(pub SmallMap<Text, Resources>);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]

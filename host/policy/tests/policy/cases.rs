@@ -50,7 +50,7 @@ fn a_file_as_people_save_it_gives_the_clean_files_case() {
     let meaning = |case: Case| (case.name, case.question, case.expectation);
     let clean = meaning(only(Hook::Rollback, CLEAN));
     let Question { now, subject, input: Input::Rollback(input) } = &clean.1 else { panic!() };
-    assert_eq!((*now, subject.labels["tier"].as_str()), (Time(1_799_053_200_000), "1.10"));
+    assert_eq!((*now, subject.labels[&"tier".into()].as_str()), (Time(1_799_053_200_000), "1.10"));
     assert_eq!((input.attempt, input.elapsed, input.handed_out), (3, seconds(90), true));
 
     for variant in [

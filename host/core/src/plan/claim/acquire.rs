@@ -204,8 +204,11 @@ fn launched(order: &Order, pool: &Pool, member: Option<&Sandbox>) -> Report {
 }
 
 fn annotations(order: &Order) -> Labels {
-    let trace = order.claim.meta.annotations.get_key_value(annotation::TRACE_CONTEXT);
-    [reservation(order)].into_iter().chain(trace.map(|(key, value)| (key.clone(), value.clone()))).collect()
+    let trace = order.claim.meta.annotation(annotation::TRACE_CONTEXT);
+    [reservation(order)]
+        .into_iter()
+        .chain(trace.map(|it| (annotation::TRACE_CONTEXT.into(), it.into())))
+        .collect()
 }
 
 fn launch_label(launch: Launch) -> (Text, Text) {

@@ -38,9 +38,9 @@ pub(super) fn remove_legacy(cx: &mut Cx, order: &Order) -> Plan {
     }
     network::delete_own(cx, &claim.meta)?;
     let untrue = |entries: &Labels| -> Changes {
-        let note = entries.get_key_value(annotation::SANDBOX_NAME);
-        note.filter(|(_, name)| Some(*name) != claim.status.sandbox.as_ref())
-            .map(|(key, _)| (key.clone(), None))
+        let note = entries.get(annotation::SANDBOX_NAME);
+        note.filter(|name| Some(*name) != claim.status.sandbox.as_ref())
+            .map(|_| (annotation::SANDBOX_NAME.into(), None))
             .into_iter()
             .collect()
     };

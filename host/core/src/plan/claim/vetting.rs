@@ -81,13 +81,19 @@ mod tests {
     use super::*;
 
     fn label(key: &str, value: &str) -> Option<Text> {
-        let added = PodMetadata { labels: [(key.into(), value.into())].into(), ..PodMetadata::default() };
+        let added = PodMetadata {
+            labels: [(key.into(), value.into())].into_iter().collect(),
+            ..PodMetadata::default()
+        };
         flaw(&added, None, &["users.io".into()])
     }
 
     fn annotation(key: &str) -> Option<Text> {
         flaw(
-            &PodMetadata { annotations: [(key.into(), "v".into())].into(), ..PodMetadata::default() },
+            &PodMetadata {
+                annotations: [(key.into(), "v".into())].into_iter().collect(),
+                ..PodMetadata::default()
+            },
             None,
             &[],
         )

@@ -164,7 +164,7 @@ fn draft(cx: &Cx, pool: &Pool, template: &Template) -> Draft {
     let mut draft = template.draft(
         template.blueprint.clone(),
         pool.owner(),
-        Labels::from(shared.map(|(key, value)| (key.into(), value))),
+        Labels::from_iter(shared.map(|(key, value)| (key.into(), value))),
     );
     draft.labels.insert(label::LAUNCH_TYPE.into(), Launch::Warm.name().into());
     draft.labels.insert(label::CREATED_BY.into(), "controller".into());

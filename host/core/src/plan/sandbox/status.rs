@@ -16,8 +16,10 @@ use crate::progress::was_ever_ready;
 use crate::report::Report;
 use crate::view::{Conditions, Kind, Pod, Sandbox, SandboxStatus, Shutdown, Truth, View, reason, type_};
 
-/// A pool member that is Ready this soon has no other status first.
+/// A pool member that is Ready this soon after its pod's create has no other status first.
 const QUIET_START: Duration = Duration::from_secs(2);
+/// The pod's age is by the API server's clock, which may be ahead.
+const LONGEST_QUIET: Duration = Duration::from_secs(30);
 
 /// The status that a plan arrived at.
 pub(super) struct Next<'a>(Option<Change<'a>>);
@@ -54,7 +56,8 @@ pub(super) fn publish(cx: &mut Cx, site: &Site, next: Next) -> Plan {
     }
     let next = &status.conditions;
     let is_routine = !is_verdict && !next.is_ready() && new_trouble(stored, next).is_none();
-    if site.role.is_member() && stored.0.is_empty() && is_routine && !cx.is_due(cx.born() + QUIET_START) {
+    let started = pod.map_or(cx.born(), |pod| pod.meta.created.clamp(cx.born(), cx.born() + LONGEST_QUIET));
+    if site.role.is_member() && stored.0.is_empty() && is_routine && !cx.is_due(started + QUIET_START) {
         return Ok(());
     }
     let service = sandbox.status.service.as_ref().map(|_| service::place(sandbox));

@@ -36,12 +36,15 @@ pub struct Claims {
     _watch: JoinSet<()>,
 }
 
+pub fn api(namespace: &Namespace, kind: Kind) -> Api<DynamicObject> {
+    let (group, version) = kind.api_version.split_once('/').unwrap_or_default();
+    let resource = ApiResource::from_gvk(&kube::core::GroupVersionKind::gvk(group, version, kind.name));
+    Api::namespaced_with(namespace.client(), namespace.name(), &resource)
+}
+
 /// Every version of every claim. It resumes after an outage, or when the API server drops it in a burst.
 pub fn watch(namespace: &Namespace) -> impl Stream<Item = DynamicObject> + use<> {
-    let (group, version) = CLAIM.api_version.split_once('/').unwrap_or_default();
-    let resource = ApiResource::from_gvk(&kube::core::GroupVersionKind::gvk(group, version, CLAIM.name));
-    let api = Api::namespaced_with(namespace.client(), namespace.name(), &resource);
-    watcher(api, watcher::Config::default()).applied_objects().filter_map(|event| async {
+    watcher(api(namespace, CLAIM), watcher::Config::default()).applied_objects().filter_map(|event| async {
         if event.is_err() {
             sleep(Duration::from_millis(100)).await;
         }

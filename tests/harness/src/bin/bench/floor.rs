@@ -7,11 +7,11 @@ use anyhow::{Context, anyhow};
 use berm_harness::Namespace;
 use berm_harness::prelude::*;
 use futures::{StreamExt, TryStreamExt};
-use kube::api::DynamicObject;
+use kube::api::{DynamicObject, Patch, PatchParams};
 use tokio::sync::oneshot;
 
-use crate::claims;
-use crate::stage::{POOL_NAME, Stage};
+use crate::claims::{self, api};
+use crate::stage::{POOL_NAME, Stage, open_connections};
 
 /// As many as Berm has in flight. With no limit, a burst's claims would all end late together.
 const AT_ONCE: usize = 64;
@@ -44,6 +44,7 @@ async fn serve(kubeconfig: PathBuf, name: &str, started: oneshot::Sender<()>) ->
     let mut claims = claims::watch(&namespace).boxed();
     // The list of the earlier claims is no part of what is measured.
     while let Ok(Some(_)) = tokio::time::timeout(std::time::Duration::from_secs(1), claims.next()).await {}
+    open_connections(&namespace, AT_ONCE).await?;
     let _ = started.send(());
     let new = claims
         .filter(|claim| std::future::ready(claim.data["status"].is_null()))
@@ -63,8 +64,13 @@ async fn answer(namespace: &Namespace, claim: DynamicObject, member: Option<Valu
         .with_controller(&claim)
         .with(labels.clone())
         .with_spec(json!({"podTemplate": labels}));
-    namespace.patch(SANDBOX, member.name(), take).await?;
+    // As Berm does, since it is cheaper.
+    let params = PatchParams::default().validation_ignore();
+    api(namespace, SANDBOX).patch(member.name(), &params, &Patch::Merge(take)).await?;
     let sandbox = json!({"name": member.name(), "podIPs": member["status"]["podIPs"]});
     let status = json!({"status": {"conditions": [member.condition("Ready")], "sandbox": sandbox}});
-    namespace.patch_subresource(CLAIM, claim.name(), "status", version(&claim).with(status)).await.map(drop)
+    api(namespace, CLAIM)
+        .patch_status(claim.name(), &params, &Patch::Merge(version(&claim).with(status)))
+        .await?;
+    Ok(())
 }

@@ -29,7 +29,7 @@ struct Arguments {
 enum Benchmark {
     /// Latency against the floor, writes, CPU, memory and start-up
     Speed {
-        #[arg(long, default_value_t = 5)]
+        #[arg(long, default_value_t = 4)]
         rounds: usize,
     },
     /// CPU and memory at 2,000 sandboxes and at many more

@@ -12,7 +12,7 @@ use tokio::time::sleep;
 
 use crate::floor;
 use crate::gauges::{cpu, millis, peak_mib, quantile, spread};
-use crate::stage::{POOL_NAME, POOL_SIZE, Stage};
+use crate::stage::{POOL_NAME, POOL_SIZE, QUIET, Stage, open_connections};
 
 const SANDBOXES: u32 = 2000;
 const LONE_CLAIMS: u32 = 40;
@@ -34,7 +34,7 @@ impl Load {
         }
     }
 
-    async fn apply(self, Stage { claims, .. }: &Stage) -> Result<Vec<f64>> {
+    async fn apply(self, Stage { claims, namespace, .. }: &Stage) -> Result<Vec<f64>> {
         match self {
             Load::Lone => {
                 let mut latencies = Vec::new();
@@ -45,7 +45,10 @@ impl Load {
                 Ok(latencies)
             }
             Load::Steady => claims.at_rate(POOL_NAME, 20, POOL_SIZE).await,
-            Load::Burst => claims.at(POOL_NAME, [Duration::ZERO; POOL_SIZE as usize]).await,
+            Load::Burst => {
+                open_connections(namespace, POOL_SIZE as usize).await?;
+                claims.at(POOL_NAME, [Duration::ZERO; POOL_SIZE as usize]).await
+            }
         }
     }
 }
@@ -100,7 +103,7 @@ async fn round(stage: &Stage, floor_first: bool, table: &mut Table) -> Result<()
         let (began, cpu_before) = (Timestamp::now(), cpu(&berm)?);
         let own = load.apply(stage).await?;
         let refill = stage.refilled(POOL_NAME, POOL_SIZE).await?;
-        let (cpu, writes) = (cpu(&berm)? - cpu_before, writes_since(&berm, began).await?);
+        let (writes, cpu) = (writes_since(&berm, began).await?, cpu(&berm)? - cpu_before);
         let floor = match early {
             Some(floor) => floor,
             None => by_the_floor(stage, &mut berm, load).await?,
@@ -135,13 +138,23 @@ async fn by_the_floor(stage: &Stage, berm: &mut Berm, load: Load) -> Result<Vec<
     berm.stop().await?;
     let latencies = floor::during(stage, load.apply(stage)).await?;
     berm.restart().await?;
+    // Until Berm has caught up, the pool's status still says full.
+    writes_since(berm, Timestamp::now()).await?;
     stage.refilled(POOL_NAME, POOL_SIZE).await?;
     Ok(latencies)
 }
 
-/// All of them: refused ones, Events and renewals of the Lease too.
+/// Waits until Berm is at rest, and counts all: refused ones, Events and renewals of the Lease too.
 async fn writes_since(berm: &Berm, start: Timestamp) -> Result<f64> {
-    Ok(berm.writes().await?.iter().filter(|write| write.received >= start).count() as f64)
+    let mut earlier = None;
+    loop {
+        let writes = berm.writes().await?;
+        let work = writes.iter().filter(|write| write.resource != "leases").count();
+        if earlier.replace(work) == Some(work) {
+            return Ok(writes.iter().filter(|write| write.received >= start).count() as f64);
+        }
+        sleep(QUIET).await;
+    }
 }
 
 /// The median of the times that `berm policy test` prints, for the built-in `rules` with one rule.

@@ -12,7 +12,7 @@ use crate::claims::Claims;
 pub const POOL_NAME: &str = "warm";
 pub const POOL_SIZE: u32 = 300;
 /// Longer than Berm defers a pool's status or an Event.
-const QUIET: Duration = Duration::from_millis(1200);
+pub const QUIET: Duration = Duration::from_millis(1200);
 
 pub struct Stage {
     pub claims: Claims,
@@ -48,4 +48,9 @@ impl Stage {
             sleep(Duration::from_millis(100)).await;
         }
     }
+}
+
+/// So that no burst pays for TLS handshakes that another does not.
+pub async fn open_connections(namespace: &Namespace, count: usize) -> Result<()> {
+    futures::future::try_join_all((0..count).map(|_| namespace.get(TEMPLATE, "t"))).await.map(drop)
 }

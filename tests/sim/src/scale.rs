@@ -1,0 +1,133 @@
+//! What the core alone costs in a cluster larger than a test's API server can hold.
+
+use std::time::{Duration, Instant};
+
+use berm_core::api::Verb;
+use berm_core::hook::{Action, Input, Ruling, scale};
+use berm_core::report::Report;
+use berm_core::view::{
+    Claim, Condition, Key, Meta, Object, Phase, Pod, Pool, Template, Truth, Uid, Version, type_,
+};
+use berm_core::{Config, Controller, Event, Overlay, Request, Text, Time};
+
+const POOL_SIZE: u32 = 300;
+const NAME: Text = Text::new_static("warm");
+const BETWEEN_CLAIMS: Duration = Duration::from_millis(50);
+const MEASURED_CLAIMS: u32 = 1000;
+
+/// One pool, claims that stay, and pods that are ready at once.
+struct Cluster {
+    core: Controller,
+    objects: Overlay,
+    events: Vec<Event>,
+    now: Time,
+    served: u32,
+    time_in_core: Duration,
+}
+
+pub fn run() {
+    let mut cluster = Cluster::new();
+    println!(
+        "| Sandboxes | The core's time per claim, refill included | From the lists to every first plan |"
+    );
+    println!("|---|---|---|");
+    for sandboxes in [2_000, 20_000, 200_000] {
+        cluster.claim(sandboxes - POOL_SIZE - MEASURED_CLAIMS - cluster.served);
+        cluster.time_in_core = Duration::ZERO;
+        cluster.claim(MEASURED_CLAIMS);
+        println!(
+            "| {sandboxes} | {:.0?} | {:.1?} |",
+            cluster.time_in_core / MEASURED_CLAIMS,
+            cluster.restart()
+        );
+    }
+}
+
+fn meta(name: Text, created: Time) -> Meta {
+    let key = Key { namespace: "default".into(), name: name.clone() };
+    Meta { key, uid: Uid(name), generation: 1, created, ..Meta::default() }
+}
+
+impl Cluster {
+    fn new() -> Cluster {
+        let (core, now) = (Controller::new(Config::default()), Time(1_767_225_600_000));
+        let lists = core.kinds().map(|kind| Event::Listed { kind, as_of: Version(0), objects: Vec::new() });
+        let (events, objects) = (lists.collect(), Overlay::default());
+        let mut cluster = Cluster { core, objects, events, now, served: 0, time_in_core: Duration::ZERO };
+        cluster.put(Template { meta: meta(NAME, now), ..Template::default() });
+        cluster.put(Pool { meta: meta(NAME, now), replicas: POOL_SIZE, template: NAME, ..Pool::default() });
+        cluster.settle();
+        cluster
+    }
+
+    fn claim(&mut self, count: u32) {
+        for number in self.served..self.served + count {
+            self.now = self.now + BETWEEN_CLAIMS;
+            self.put(Claim {
+                meta: meta(format!("claim-{number}").into(), self.now),
+                pool: NAME,
+                ..Claim::default()
+            });
+            self.settle();
+            assert_eq!(self.served, number + 1, "a claim was left waiting");
+        }
+    }
+
+    /// How long a new core takes over all that there is.
+    fn restart(&self) -> Duration {
+        let mut core = Controller::new(Config::default());
+        let list = |kind| {
+            let objects = Vec::from_iter(self.core.objects(kind).cloned());
+            let as_of = objects.iter().map(|object| object.meta().version).max().unwrap_or_default();
+            Event::Listed { kind, as_of, objects }
+        };
+        let (lists, began) = (Vec::from_iter(core.kinds().map(list)), Instant::now());
+        core.handle_all(lists, self.now);
+        began.elapsed()
+    }
+
+    fn put(&mut self, object: impl Into<Object>) {
+        let object = object.into();
+        self.events.extend(self.objects.found(&object.to_ref(), Some(object)));
+    }
+
+    fn settle(&mut self) {
+        while !self.events.is_empty() {
+            let began = Instant::now();
+            let requests = self.core.handle_all(self.events.drain(..), self.now);
+            self.time_in_core += began.elapsed();
+            requests.into_iter().for_each(|request| self.grant(request));
+        }
+    }
+
+    fn grant(&mut self, request: Request) {
+        match request {
+            Request::Call(call) => {
+                let (outcome, watched) = self.objects.serve(&call, self.now);
+                self.events.push(Event::Replied(call.clone(), outcome));
+                self.events.extend(watched);
+                if let (Verb::Create(_), Some(Object::Pod(pod))) =
+                    (&call.verb, self.objects.get(&call.target))
+                {
+                    let mut pod =
+                        Pod { phase: Phase::Running, ips: vec!["10.0.0.1".into()], ..Pod::clone(pod) };
+                    let ready =
+                        Condition { type_: type_::READY.into(), status: Truth::True, ..Condition::default() };
+                    pod.conditions.0.push(ready);
+                    self.put(pod);
+                }
+            }
+            Request::Ask(ticket, question) => {
+                let action =
+                    Action::Scale(scale::Action { target: POOL_SIZE, max_create: None, ask_again: None });
+                let ruling = match question.input {
+                    Input::Scale(_) => Ruling::Verdict { policy: NAME, action, reason: Text::default() },
+                    _ => Ruling::NoOpinion,
+                };
+                self.events.push(Event::Answered(ticket, ruling.into()));
+            }
+            Request::Report(Report::Served { .. }) => self.served += 1,
+            Request::Report(_) | Request::Store(_) => {}
+        }
+    }
+}
