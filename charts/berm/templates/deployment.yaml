@@ -22,8 +22,8 @@ spec:
       labels:
         {{- merge (include "berm.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       annotations:
-        {{- /* Berm reads these two only at start-up. */}}
-        checksum/settings: {{ list .Values.config $store.password .Release.Namespace | toJson | sha256sum }}
+        {{- /* Berm reads these only at start-up. The password is left out, since a pod shows this hash to many. */}}
+        checksum/settings: {{ list .Values.config .Release.Namespace | toJson | sha256sum }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

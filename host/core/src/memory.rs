@@ -113,8 +113,8 @@ pub(crate) struct Setbacks {
     refused: SmallMap<(Kind, &'static str), Setback>,
     /// A write that was accepted and changed nothing, as when a webhook undoes it.
     futile: Option<u64>,
-    /// The last write that met a conflict, and how often in a row.
-    conflicts: Option<(u64, u32)>,
+    /// By target, since a pool has many writes open: the last that met a conflict, and how often in a row.
+    conflicts: SmallMap<Ref, (u64, u32)>,
 }
 
 #[derive(Clone, Debug, Hash)]
@@ -137,7 +137,7 @@ impl Setbacks {
 
     pub fn succeeded(&mut self, call: &Call) {
         self.refused.remove(&sort(call.target.kind, &call.verb));
-        self.conflicts = None;
+        self.conflicts = SmallMap::new();
     }
 
     pub fn forget_resize(&mut self) {
@@ -150,9 +150,9 @@ impl Setbacks {
 
     /// How often in a row this very write has met a conflict.
     pub fn conflicted(&mut self, call: &Call) -> u32 {
-        let write = fingerprint(&(&call.target, &call.verb));
-        let count = self.conflicts.filter(|(last, _)| *last == write).map_or(1, |(_, count)| count + 1);
-        self.conflicts = Some((write, count));
+        let (write, last) = (fingerprint(&call.verb), self.conflicts.get(&call.target));
+        let count = last.filter(|(last, _)| *last == write).map_or(1, |(_, count)| count.saturating_add(1));
+        self.conflicts.insert(call.target.clone(), (write, count));
         count
     }
 
@@ -177,4 +177,21 @@ impl Setbacks {
 
 fn sort(kind: Kind, verb: &Verb) -> (Kind, &'static str) {
     (kind, verb.name())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Step;
+    use crate::view::Key;
+
+    #[test]
+    fn writes_that_conflict_in_turn_are_each_counted() {
+        let delete = |name: &str| {
+            let place = Ref::new(Kind::Sandbox, Key { name: name.into(), ..Key::default() });
+            Call::new(Step::DeleteSurplus, place.clone(), place, Verb::Delete(Uid::default(), None))
+        };
+        let mut setbacks = Setbacks::default();
+        assert_eq!(["a", "b", "a", "b", "a"].map(|name| setbacks.conflicted(&delete(name))), [1, 1, 2, 2, 3]);
+    }
 }
