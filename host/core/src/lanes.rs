@@ -8,7 +8,7 @@ use crate::view::Key;
 
 /// More than this only queues inside the API server, where Berm can no longer reorder it.
 const MAX_URGENT: usize = 64;
-const MAX_BACKGROUND: usize = 32;
+const MAX_BACKGROUND: usize = 16;
 /// Their most while urgent calls queue.
 const BACKGROUND_IN_A_RUSH: usize = 4;
 /// Background calls slow the next claim down, so while claims come they get only the places that they

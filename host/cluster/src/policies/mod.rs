@@ -79,32 +79,34 @@ pub async fn run(
 
     loop {
         tokio::select! {
-                   Some(change) = policies.next() => match change {
-                       Ok(Change::Listed(objects)) => {
-                           listed = true;
-        health.watch_opened(KIND);
-                           keepers.extend(roster.replace_all(objects));
-                       }
-                       Ok(Change::Applied(object)) => keepers.extend(roster.apply(object)),
-                       Ok(Change::Deleted(object)) => roster.delete(&object),
-                       Err(error) if listed => {
-                           tracing::warn!("cannot watch policies: {error}");
-                           // kube's watcher tries again by itself, and does not say when it has succeeded.
-                           health.watch_failed(KIND, &plain(&error.to_string()));
-                           health.watch_opened(KIND);
-                       }
-                       Err(error) => return Err(error.context(format!("cannot list the policies in {namespace}"))),
-                   },
-                   Some(change) = copies.next(), if listed => match change {
-                       Ok(Change::Listed(_)) => roster.recheck_copies(|_| true),
-                       Ok(Change::Deleted(copy)) => roster.recheck_copies(|uid| stored::owner(&copy.metadata) == Some(uid)),
-                       Ok(Change::Applied(_)) => {}
-                       Err(error) => tracing::warn!("cannot watch stored revisions: {error}"),
-                   },
-                   Some((uid, reached)) = reports.recv() => roster.advance(&uid, reached),
-                   Some(_) = keepers.next() => {}
-                   () = &mut sweep, if listed => {}
-               }
+            Some(change) = policies.next() => match change {
+                Ok(Change::Listed(objects)) => {
+                    listed = true;
+                    health.watch_opened(KIND);
+                    keepers.extend(roster.replace_all(objects));
+                }
+                Ok(Change::Applied(object)) => keepers.extend(roster.apply(object)),
+                Ok(Change::Deleted(object)) => roster.delete(&object),
+                Err(error) if listed => {
+                    tracing::warn!("cannot watch policies: {error}");
+                    // kube's watcher tries again by itself, and does not say when it has succeeded.
+                    health.watch_failed(KIND, &plain(&error.to_string()));
+                    health.watch_opened(KIND);
+                }
+                Err(error) => return Err(error.context(format!("cannot list the policies in {namespace}"))),
+            },
+            Some(change) = copies.next(), if listed => match change {
+                Ok(Change::Listed(_)) => roster.recheck_copies(|_| true),
+                Ok(Change::Deleted(copy)) => {
+                    roster.recheck_copies(|uid| stored::owner(&copy.metadata) == Some(uid));
+                }
+                Ok(Change::Applied(_)) => {}
+                Err(error) => tracing::warn!("cannot watch stored revisions: {error}"),
+            },
+            Some((uid, reached)) = reports.recv() => roster.advance(&uid, reached),
+            Some(_) = keepers.next() => {}
+            () = &mut sweep, if listed => {}
+        }
         if listed {
             let reached = roster.progress();
             progress.send_if_modified(|known| std::mem::replace(known, reached.max(*known)) < reached);

@@ -1,5 +1,7 @@
 //! The scale hook, and the bounds on its target.
 
+use std::time::Duration;
+
 use smol_str::format_smolstr;
 
 use super::census::Census;
@@ -12,6 +14,9 @@ use crate::plan::{Cx, subject};
 use crate::report::Guard;
 use crate::view::Pool;
 use crate::{Text, Time, guard};
+
+/// While no member is missing, no refill waits for the policy, so changes within this time share a question.
+const COALESCE: Duration = Duration::from_millis(100);
 
 /// The pool's own limit, or the text that is not one.
 pub(super) fn annotated_limit(pool: &Pool) -> Option<Result<u32, &str>> {
@@ -39,7 +44,8 @@ pub(super) fn update_target(cx: &mut Cx, pool: &Pool, census: &Census, memory: &
         && let Some(reply) =
             cx.last_reply(Hook::Scale).filter(|it| !matches!(it.ruling, Ruling::Failed { .. }))
     {
-        reply.until = Some(now);
+        let due = if census.occupied() < memory.target.size { now } else { now + COALESCE };
+        reply.until = Some(reply.until.map_or(due, |until| until.min(due)));
     }
 
     let mut asked = false;
