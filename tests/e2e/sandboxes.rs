@@ -1,6 +1,10 @@
 //! A directly created Sandbox, and its pod.
 
 use berm_harness::prelude::*;
+use k8s_openapi::api::admissionregistration::v1::{
+    ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
+};
+use kube::Api;
 
 use crate::BERM;
 use crate::support::*;
@@ -237,5 +241,40 @@ async fn a_pod_that_never_passes_its_probe_earns_a_warning_after_the_grace_perio
     test.apply(sandbox("s").with_pod_annotation(BEHAVIOR, "unready")).await?;
     let warning = test.wait_event(SANDBOX, "s", is_warning).await?;
     assert_eq!(warning["reason"], "NotProgressing");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_denial_by_an_admission_policy_is_waited_out() -> Result<()> {
+    let test = Test::start(BERM).await?;
+    let (client, name, params) = (test.client(), test.name(), <_>::default());
+    let pods =
+        json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]});
+    let here = json!({"matchLabels": {"kubernetes.io/metadata.name": name}});
+    let constraints = json!({"resourceRules": [pods], "namespaceSelector": here});
+    let spec = json!({"matchConstraints": constraints, "validations": [{"expression": "false"}]});
+    let policy = serde_json::from_value(json!({"metadata": {"name": name}, "spec": spec}))?;
+    Api::<ValidatingAdmissionPolicy>::all(client.clone()).create(&params, &policy).await?;
+    let spec = json!({"policyName": name, "validationActions": ["Deny"]});
+    let bindings = Api::<ValidatingAdmissionPolicyBinding>::all(client);
+    bindings
+        .create(&params, &serde_json::from_value(json!({"metadata": {"name": name}, "spec": spec}))?)
+        .await?;
+    let denial = || async { Ok(test.create(pod(&format!("probe-{}", fastrand::u32(..)))).await.err()) };
+    let denial = berm_harness::poll(denial).await?.map(|error| format!("{error:#}"));
+    assert_mentions(&denial.unwrap_or_default(), &["ValidatingAdmissionPolicy"]);
+
+    test.apply(sandbox("s")).await?;
+    let refused = test.wait(SANDBOX, "s", |sandbox| sandbox.message("Ready").contains("denied")).await?;
+    assert_eq!(state(&refused, "Ready"), ("False", "ReconcilerError"));
+    bindings.delete(name, &<_>::default()).await?;
+    test.wait(SANDBOX, "s", Value::is_ready).await.map(drop)
+}
+
+#[tokio::test]
+async fn a_pod_name_that_no_url_could_hold_is_dropped() -> Result<()> {
+    let (test, key) = (Test::start(BERM).await?, "agents.x-k8s.io/pod-name");
+    let ready = serve(&test, SANDBOX, sandbox("s").with_annotation(key, &"line\n".repeat(20_000))).await?;
+    assert_eq!(ready["metadata"]["annotations"][key], Value::Null);
     Ok(())
 }

@@ -38,7 +38,7 @@ impl Lane {
 /// Where an object's calls stand among those of others.
 #[derive(Clone, Debug, Hash)]
 pub(crate) struct Party {
-    /// Its pool, or else its namespace. Flows share a lane equally, so a busy one starves no other.
+    /// Its pool until it is served, or else its namespace. Flows share a lane equally, so a busy one starves no other.
     pub flow: Key,
     /// Within a flow, urgent calls go by the age of their object. So a claim's second write does not
     /// wait behind the first writes of all later claims.

@@ -10,7 +10,6 @@ mod cache;
 mod config;
 mod controller;
 mod digest;
-mod effect;
 mod guard;
 mod history;
 pub mod hook;

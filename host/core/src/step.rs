@@ -37,7 +37,8 @@ steps! {
     RetryClaim, RollBackClaim, LiftClaimRollBack, RestartInvalidClaim, RejectClaim, SyncSandbox,
     ForgetSandboxName,
     // Pools and templates
-    AwaitMemberList, CreateMember, DeleteSurplus, DeleteStale, AdoptMember, PoolStatus, PoolAnnotation, LabelTemplate,
+    AwaitMemberList, CreateMember, DeleteSurplus, DeleteStale, AdoptMember, PoolStatus, PoolAnnotation,
+    LabelTemplate,
 }
 
 /// A set of steps.

@@ -57,6 +57,8 @@ async fn allowed_appends_on_a_cold_start_and_replaces_nothing() -> Result<()> {
     assert_refused(&test, json!({"env": [variable("OLD")]}), ENV_REJECTED, "OLD").await?;
     assert_refused(&test, json!({"env": [variable_for("side")]}), ENV_REJECTED, "envFrom").await?;
     assert_refused(&test, json!({"env": [variable_for("nobody")]}), ENV_REJECTED, "nobody").await?;
+    let many = Vec::from_iter((0..1001).map(|number| variable(&format!("V{number}"))));
+    assert_refused(&test, json!({"env": many}), ENV_REJECTED, "the limit is 1000").await?;
     let namesake = json!({"volumeClaimTemplates": [volume("data", "2Gi")]});
     assert_refused(&test, namesake, VOLUMES_REJECTED, "data").await?;
 

@@ -44,8 +44,7 @@ fn classify(verb: &Verb, Rejection { status, retry_after }: &Rejection) -> Outco
         409 => return Outcome::Conflict,
         // For a create, it is the namespace that is missing.
         404 if !matches!(verb, Verb::Create(_)) => return Outcome::Conflict,
-        // A webhook may answer with any code, and may change its mind.
-        400..500 if message.starts_with("admission webhook") => Grounds::Other,
+        400..500 if is_from_admission(message) => Grounds::Other,
         400 | 413 | 422 => Grounds::Invalid,
         403 if message.contains("exceeded quota") => Grounds::Quota,
         403 if message.contains("cannot ") && message.contains(" resource ") => {
@@ -57,6 +56,11 @@ fn classify(verb: &Verb, Rejection { status, retry_after }: &Rejection) -> Outco
         _ => return Outcome::Unknown(plain(message)),
     };
     Outcome::Refused(Refusal { grounds, message: plain(message) })
+}
+
+/// A webhook or a policy may answer with any code, and may change its mind.
+fn is_from_admission(message: &str) -> bool {
+    message.starts_with("admission webhook") || message.contains("AdmissionPolicy '")
 }
 
 #[cfg(test)]

@@ -62,8 +62,13 @@ impl Forecast {
                 }
                 Effect::Refused(call) if forecast.next.is_empty() => {
                     let what = match call {
-                        Some(call) => format!("Berm keeps trying to {} the {}, at most 30s apart", call.verb.name(), call.target.kind.name()),
-                        None => "Berm writes the session record again, when the policy says and once the store is back".into(),
+                        Some(call) => {
+                            let (verb, kind) = (call.verb.name(), call.target.kind.name());
+                            format!("Berm keeps trying to {verb} the {kind}, at most 30s apart")
+                        }
+                        None => "Berm writes the session record again, when the policy says and once the \
+                                 store is back"
+                            .into(),
                     };
                     forecast.next.push(Next { after: None, what });
                 }

@@ -56,7 +56,7 @@ pub struct Explanation {
 pub struct Operation {
     pub name: Text,
     pub attempt: u32,
-    #[serde(rename = "seconds", serialize_with = "seconds")]
+    #[serde(rename = "elapsedSeconds", serialize_with = "seconds")]
     pub elapsed: Duration,
 }
 

@@ -16,6 +16,8 @@ use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
+use crate::wire::plain;
+
 /// Upstream's name, so that the two controllers never run at once.
 pub const LEASE_NAME: &str = "a3317529.agent-sandbox.x-k8s.io";
 
@@ -165,7 +167,7 @@ impl Election {
             self.seen = Some((record, Instant::now()));
         }
         if let Some(rival) = self.rival() {
-            return Ok(Round::HeldBy(rival.clone()));
+            return Ok(Round::HeldBy(plain(rival).into()));
         }
 
         let spec = Some(self.next_record());
@@ -247,7 +249,7 @@ fn status_code(error: &Error) -> Option<u16> {
 
 fn cause(error: &Error) -> String {
     match error.downcast_ref() {
-        Some(kube::Error::Api(status)) => status.message.clone(),
-        _ => error.root_cause().to_string(),
+        Some(kube::Error::Api(status)) => plain(&status.message).into(),
+        _ => plain(&error.root_cause().to_string()).into(),
     }
 }

@@ -88,9 +88,10 @@ pub async fn run(
                 Ok(Change::Applied(object)) => keepers.extend(roster.apply(object)),
                 Ok(Change::Deleted(object)) => roster.delete(&object),
                 Err(error) if listed => {
+                    let error = plain(&error.to_string());
                     tracing::warn!("cannot watch policies: {error}");
                     // kube's watcher tries again by itself, and does not say when it has succeeded.
-                    health.watch_failed(KIND, &plain(&error.to_string()));
+                    health.watch_failed(KIND, &error);
                     health.watch_opened(KIND);
                 }
                 Err(error) => return Err(error.context(format!("cannot list the policies in {namespace}"))),
@@ -101,7 +102,7 @@ pub async fn run(
                     roster.recheck_copies(|uid| stored::owner(&copy.metadata) == Some(uid));
                 }
                 Ok(Change::Applied(_)) => {}
-                Err(error) => tracing::warn!("cannot watch stored revisions: {error}"),
+                Err(error) => tracing::warn!("cannot watch stored revisions: {}", plain(&error.to_string())),
             },
             Some((uid, reached)) = reports.recv() => roster.advance(&uid, reached),
             Some(_) = keepers.next() => {}

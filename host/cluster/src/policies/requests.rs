@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Event, Secret};
-use kube::api::{DeleteParams, ListParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions};
+use kube::api::{DeleteParams, ListParams, ObjectMeta, Patch, PatchParams, Preconditions};
 use kube::{Api, Client};
 
 use super::answer::Answer;
 use super::stored::{OWNER_LABEL, StoredCopy};
+use crate::wire::{FIELD_MANAGER, plain, post};
 
 const DEADLINE: Duration = Duration::from_secs(10);
-const FIELD_MANAGER: &str = "berm";
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Failure {
@@ -90,20 +90,19 @@ impl Requests {
     }
 }
 
-fn post() -> PostParams {
-    PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() }
-}
-
 async fn send<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
     match tokio::time::timeout(DEADLINE, request).await {
         Ok(Ok(reply)) => Ok(reply),
-        Ok(Err(kube::Error::Api(status))) => Err(match status.code {
-            404 => Failure::NotFound(status.message),
-            409 => Failure::Conflict(status.message),
-            400 | 403 | 413 | 422 => Failure::Refused(status.message),
-            _ => Failure::Unknown(status.message),
-        }),
-        Ok(Err(error)) => Err(Failure::Unknown(error.to_string())),
+        Ok(Err(kube::Error::Api(status))) => {
+            let message = plain(&status.message).into();
+            Err(match status.code {
+                404 => Failure::NotFound(message),
+                409 => Failure::Conflict(message),
+                400 | 403 | 413 | 422 => Failure::Refused(message),
+                _ => Failure::Unknown(message),
+            })
+        }
+        Ok(Err(error)) => Err(Failure::Unknown(plain(&error.to_string()).into())),
         Err(_) => Err(Failure::Unknown(format!("the API server did not answer within {DEADLINE:?}"))),
     }
 }

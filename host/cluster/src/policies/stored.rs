@@ -71,12 +71,8 @@ pub(super) fn render(policy: &ConfigMap, revision: &Revision, sequence: u64) -> 
     }
 }
 
-/// The policy's name and `suffix`, shortened as needed to stay a valid name.
 pub(super) fn child_name(policy: &ConfigMap, suffix: &str) -> String {
-    const MAX_NAME: usize = 253;
-    let name = policy.name_any();
-    let stem = &name[..name.floor_char_boundary(MAX_NAME - suffix.len())];
-    format!("{}{suffix}", stem.trim_end_matches(['.', '-']))
+    crate::wire::suffixed(&policy.name_any(), suffix)
 }
 
 fn strings<const N: usize>(pairs: [(&str, &str); N]) -> BTreeMap<String, String> {

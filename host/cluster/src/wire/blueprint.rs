@@ -2,7 +2,6 @@
 
 use berm_core::view::{self, Blueprint, FailedPodPolicy, Injection, Json, Network, PodMetadata, Shutdown};
 use berm_core::{Labels, Text};
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -23,7 +22,7 @@ pub(super) struct BlueprintSpec {
     #[serde(skip_serializing)]
     operating_mode: Option<OperatingMode>,
     #[serde(skip_serializing)]
-    shutdown_time: Option<Timestamp>,
+    shutdown_time: Option<super::Deadline>,
     #[serde(default, skip_serializing)]
     shutdown_policy: Shutdown,
 
@@ -98,7 +97,7 @@ impl BlueprintSpec {
     }
 
     pub fn lifecycle(&self) -> view::Lifecycle {
-        let shutdown_time = self.shutdown_time.map(super::time);
+        let shutdown_time = self.shutdown_time.map(|deadline| deadline.0);
         view::Lifecycle { shutdown_time, ttl_after_finished: None, policy: self.shutdown_policy }
     }
 

@@ -17,7 +17,7 @@ use jiff::Timestamp;
 
 use crate::crds::{CLAIM, POOL, SANDBOX, TEMPLATE, VERSION};
 pub(crate) use decode::{WatchEvent, object, page, watch_event};
-pub(crate) use render::{event, request};
+pub(crate) use render::{FIELD_MANAGER, event, post, request, suffixed};
 
 /// The most that Berm keeps of a message from a node, a webhook or the API server.
 const MAX_MESSAGE: usize = 512;
@@ -29,6 +29,20 @@ pub(crate) fn plain(text: &str) -> Text {
 
 pub(crate) fn time(timestamp: Timestamp) -> Time {
     Time(timestamp.as_millisecond().try_into().unwrap_or(0))
+}
+
+/// A time that a user wrote. The last day of 9999 is a common way to say never, and is beyond jiff.
+#[derive(Clone, Copy, serde::Deserialize)]
+#[serde(try_from = "String")]
+struct Deadline(Time);
+
+impl TryFrom<String> for Deadline {
+    type Error = jiff::Error;
+
+    fn try_from(text: String) -> Result<Deadline, jiff::Error> {
+        let at = if text.starts_with("9999-12-3") { Timestamp::MAX } else { text.parse()? };
+        Ok(Deadline(time(at)))
+    }
 }
 
 pub(crate) fn timestamp(time: Time) -> Timestamp {

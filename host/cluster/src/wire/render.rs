@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use berm_core::Time;
 use berm_core::api::{Call, Changes, Draft, DraftSpec, Edit, Repair, Resize, Status, Verb};
 use berm_core::report::Notice;
-use berm_core::view::{Kind, Owner, Ref, Size};
+use berm_core::view::{Key, Kind, Owner, Ref, Size};
 use berm_policy::one_line;
 use http::header::{CONTENT_TYPE, HeaderValue};
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
@@ -14,10 +14,9 @@ use super::blueprint::BlueprintSpec;
 use super::resources::{ClaimStatus, PoolStatus, SandboxStatus};
 use super::{api_version, collection, parts, timestamp};
 
-const FIELD_MANAGER: &str = "berm";
-/// The API server's limits on an Event.
+pub(crate) const FIELD_MANAGER: &str = "berm";
+/// The API server's limit on an Event.
 const MAX_NOTE: usize = 1024;
-const MAX_NAME: usize = 253;
 
 type Request = http::Request<Vec<u8>>;
 
@@ -66,8 +65,9 @@ pub(crate) fn request(call: &Call) -> Result<Request> {
     }?)
 }
 
-/// Users write the names in references, and may put a selector's own signs in them.
+/// Users write the names in references, which may have a selector's own signs, or outgrow a URL.
 fn escaped(name: &str) -> String {
+    let name: String = name.chars().take(Key::MAX_NAME + 1).collect();
     name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=")
 }
 
@@ -76,7 +76,7 @@ fn patching() -> PatchParams {
     PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() }.validation_ignore()
 }
 
-fn post() -> PostParams {
+pub(crate) fn post() -> PostParams {
     PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() }
 }
 
@@ -97,9 +97,8 @@ fn created(target: &Ref, draft: &Draft) -> Result<Value> {
         }
         DraftSpec::Sandbox(blueprint) => json!(BlueprintSpec::from(blueprint)),
     };
-    Ok(
-        json!({"apiVersion": api_version(target.kind), "kind": target.kind.name(), "metadata": metadata, "spec": spec}),
-    )
+    let kind = target.kind;
+    Ok(json!({"apiVersion": api_version(kind), "kind": kind.name(), "metadata": metadata, "spec": spec}))
 }
 
 fn owners(Owner { kind, name, uid }: &Owner) -> Result<Value> {
@@ -182,12 +181,17 @@ fn require(object: &mut Value, only: &Preconditions) {
     object["metadata"]["resourceVersion"] = json!(only.resource_version);
 }
 
+/// Shortened as needed to stay a valid name.
+pub(crate) fn suffixed(name: &str, suffix: &str) -> String {
+    let stem = &name[..name.floor_char_boundary(Key::MAX_NAME - suffix.len())];
+    format!("{}{suffix}", stem.trim_end_matches(['.', '-']))
+}
+
 pub(crate) fn event(notice: &Notice, now: Time) -> Result<Request> {
     let Ref { kind, key } = &notice.regarding;
     let suffix = format!(".{:016x}", fastrand::u64(..));
-    let prefix: String = key.name.chars().take(MAX_NAME - suffix.len()).collect();
     let event = json!({
-        "metadata": {"name": format!("{}{suffix}", prefix.trim_end_matches(['.', '-']))},
+        "metadata": {"name": suffixed(&key.name, &suffix)},
         "eventTime": format!("{:.6}", timestamp(now)),
         "type": if notice.warning { "Warning" } else { "Normal" },
         "reason": notice.reason,

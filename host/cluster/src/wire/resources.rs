@@ -136,7 +136,7 @@ struct EnvVar {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Lifecycle {
-    shutdown_time: Option<jiff::Timestamp>,
+    shutdown_time: Option<super::Deadline>,
     ttl_seconds_after_finished: Option<u64>,
     #[serde(default)]
     shutdown_policy: Shutdown,
@@ -186,7 +186,7 @@ pub(super) fn claim(meta: Meta, spec: ClaimSpec, status: ClaimStatus) -> view::C
         meta,
         pool: super::plain(&spec.warm_pool_ref.name),
         lifecycle: view::Lifecycle {
-            shutdown_time: spec.lifecycle.shutdown_time.map(super::time),
+            shutdown_time: spec.lifecycle.shutdown_time.map(|deadline| deadline.0),
             ttl_after_finished: spec.lifecycle.ttl_seconds_after_finished.map(Duration::from_secs),
             policy: spec.lifecycle.shutdown_policy,
         },

@@ -62,3 +62,11 @@ fn text_from_a_node_becomes_one_plain_line() {
     let Object::Pod(pod) = object(Kind::Pod, &pod.to_string()).unwrap() else { unreachable!() };
     assert_eq!(pod.message, "a [31mb");
 }
+
+#[test]
+fn the_last_second_of_9999_is_a_deadline_like_any_other() {
+    let mut spec = good_spec();
+    spec["shutdownTime"] = "9999-12-31T23:59:59Z".into();
+    let read = read_sandbox(&sandbox("s", spec, json!(null)));
+    assert_eq!((&read.meta.flaw, read.lifecycle.shutdown_time), (&None, Some(time(Timestamp::MAX))));
+}

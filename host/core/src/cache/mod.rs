@@ -7,8 +7,10 @@ use std::sync::Arc;
 use store::Store;
 pub(crate) use store::{Change, is_watched};
 
+use crate::Text;
 use crate::api::Sighting;
 use crate::digest::name_hash;
+use crate::keys::annotation;
 use crate::view::{Claim, Key, Kind, Meta, Object, Pod, Pool, Ref, Sandbox, Uid, Version, View};
 
 #[derive(Clone, Debug, Default, Hash)]
@@ -29,6 +31,14 @@ impl Cache {
         self.store(kind).all()
     }
 
+    pub(crate) fn in_namespace(
+        &self,
+        kind: Kind,
+        namespace: &Text,
+    ) -> impl Iterator<Item = &Object> + use<'_> {
+        self.store(kind).in_namespace(namespace.clone())
+    }
+
     pub(crate) fn has_watched(&self, kind: Kind, up_to: Version) -> bool {
         self.store(kind).has_watched(up_to)
     }
@@ -40,12 +50,20 @@ impl Cache {
     }
 
     pub(crate) fn sandboxes_of(&self, owner: &Meta) -> impl Iterator<Item = &Arc<Sandbox>> + use<'_> {
-        self.children(owner.key.sibling(&owner.uid.0))
+        // A pool label shares the index, and anyone can set one to a UID.
+        self.children::<Sandbox>(owner.key.sibling(&owner.uid.0)).filter(|it| it.meta.controller.is_some())
     }
 
     /// Sandboxes with the pool's label and no controller.
     pub(crate) fn orphans_of(&self, pool: &Key) -> impl Iterator<Item = &Arc<Sandbox>> + use<'_> {
-        self.children(pool.sibling(&name_hash(&pool.name)))
+        self.children::<Sandbox>(pool.sibling(&name_hash(&pool.name)))
+            .filter(|it| it.meta.controller.is_none())
+    }
+
+    /// Templates seldom change, so this needs no index.
+    pub(crate) fn made_from<'a>(&'a self, template: &'a Key) -> impl Iterator<Item = &'a Arc<Sandbox>> {
+        let neighbours = self.in_namespace(Kind::Sandbox, &template.namespace).filter_map(Sandbox::unwrap);
+        neighbours.filter(|it| it.meta.annotation(annotation::TEMPLATE_REF) == Some(&template.name))
     }
 
     /// Only one that another controller made can have a name of its own.
@@ -69,6 +87,7 @@ impl Cache {
         self.pod_of(sandbox).filter(|pod| is_ready && pod.is_healthy() && pod.ips == sandbox.status.pod_ips)
     }
 
+    /// Without the expired ones, which may pile up and wait for nothing.
     pub(crate) fn unready_claims_on(&self, pool: &Key) -> impl Iterator<Item = &Arc<Claim>> + use<'_> {
         self.children(pool.clone())
     }
@@ -107,5 +126,55 @@ impl Cache {
 
     fn store(&self, kind: Kind) -> &Store {
         &self.stores[kind as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Labels;
+    use crate::keys::label;
+    use crate::view::{Condition, reason, type_};
+
+    fn meta(namespace: &str, name: &str) -> Meta {
+        Meta { key: Key { namespace: namespace.into(), name: name.into() }, ..Meta::default() }
+    }
+
+    fn listing(kind: Kind, objects: impl IntoIterator<Item: Into<Object>>) -> Cache {
+        let mut cache = Cache::default();
+        cache.merge_list(kind, Version(1), objects.into_iter().map(Into::into).collect());
+        cache
+    }
+
+    #[test]
+    fn a_label_cannot_pose_as_an_owner() {
+        let owner = Meta { uid: Uid("1234".into()), ..meta("a", "claim") };
+        let labels = Labels::from_iter([(label::POOL.into(), "1234".into())]);
+        let impostor = Sandbox { meta: Meta { labels, ..meta("a", "impostor") }, ..Sandbox::default() };
+        assert_eq!(listing(Kind::Sandbox, [impostor]).sandboxes_of(&owner).count(), 0);
+    }
+
+    #[test]
+    fn an_expired_claim_does_not_wait_on_its_pool() {
+        let claims = [reason::CLAIM_EXPIRED, reason::DEPENDENCIES_NOT_READY].map(|reason| {
+            let mut claim = Claim { meta: meta("a", reason), pool: "p".into(), ..Claim::default() };
+            let ready =
+                Condition { type_: type_::READY.into(), reason: reason.into(), ..Condition::default() };
+            claim.status.conditions.0.push(ready);
+            claim
+        });
+        let cache = listing(Kind::Claim, claims);
+        let waiting =
+            Vec::from_iter(cache.unready_claims_on(&meta("a", "p").key).map(|it| &it.meta.key.name));
+        assert_eq!(waiting, [reason::DEPENDENCIES_NOT_READY]);
+    }
+
+    #[test]
+    fn a_namespace_ends_where_the_next_begins() {
+        let pools = [("a", "1"), ("b", "2"), ("b", "3"), ("bb", "4")]
+            .map(|(namespace, name)| Pool { meta: meta(namespace, name), ..Pool::default() });
+        let cache = listing(Kind::Pool, pools);
+        let names = Vec::from_iter(cache.in_namespace(Kind::Pool, &"b".into()).map(|it| &it.meta().key.name));
+        assert_eq!(names, ["2", "3"]);
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::Text;
 use crate::api::Sighting;
 use crate::keys::label;
-use crate::view::{Key, Object, Uid, Version};
+use crate::view::{Key, Object, Uid, Version, reason};
 
 #[derive(Clone, Debug, Default, Hash)]
 pub(super) struct Store {
@@ -47,6 +47,12 @@ impl Store {
 
     pub fn all(&self) -> impl Iterator<Item = &Object> {
         self.entries.values().filter_map(|entry| entry.object.as_ref())
+    }
+
+    pub fn in_namespace(&self, namespace: Text) -> impl Iterator<Item = &Object> {
+        let from_there = self.entries.range(Key { namespace: namespace.clone(), name: Text::default() }..);
+        let within = from_there.take_while(move |(key, _)| key.namespace == namespace);
+        within.filter_map(|(_, entry)| entry.object.as_ref())
     }
 
     pub fn children(&self, parent: Key) -> impl Iterator<Item = &Object> {
@@ -149,6 +155,7 @@ fn parent(object: &Object) -> Option<Key> {
             meta.controller.as_ref().map(|it| &it.uid.0).or(meta.labels.get(label::POOL))?
         }
         Object::Pod(_) => &meta.controller.as_ref().filter(|it| it.name != meta.key.name)?.uid.0,
+        Object::Claim(claim) if claim.status.conditions.headline() == reason::CLAIM_EXPIRED => return None,
         Object::Claim(claim) if !claim.status.conditions.is_ready() => &claim.pool,
         Object::Pool(pool) => &pool.template,
         _ => return None,

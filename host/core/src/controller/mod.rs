@@ -95,6 +95,7 @@ impl Controller {
                 self.plan(actor, now);
             }
         }
+        self.desk.still_starting.clear();
         let mut requests = Vec::new();
         for (call, lane, waited) in self.desk.ledger.dispatch(now) {
             requests.extend([Request::Call(call), Request::Report(Report::Dispatched { lane, waited })]);

@@ -33,6 +33,7 @@ impl Controller {
                 self.desk.steps.insert(Step::Throttle);
                 self.desk.ledger.throttle(open, retry_after, now);
             }
+            (_, Some(_)) if call.verb == Verb::Read && !self.memories.contains_key(&call.actor) => {}
             (_, Some(open)) if call.verb == Verb::Read => self.resend(open, now),
             (Outcome::Conflict, Some(open)) => self.conflicted(open, now),
             (Outcome::Unknown(error), Some(open)) => self.unknown(open, error, now),

@@ -1,17 +1,13 @@
 //! Whose plan a change in the cache can alter.
 
-use std::sync::Arc;
-
-use smol_str::format_smolstr;
-
 use super::Controller;
-use crate::Time;
 use crate::cache::Change;
 use crate::digest::name_hash;
-use crate::keys::{NETWORK_POLICY_SUFFIX, annotation, label};
+use crate::keys::{NETWORK_POLICY_SUFFIX, label};
 use crate::memory::Setbacks;
-use crate::report::Report;
-use crate::view::{Claim, Key, Kind, Meta, Network, Object, Ref, Sandbox, Template, View};
+use crate::progress::was_ever_ready;
+use crate::view::{Claim, Key, Kind, Meta, Object, Ref, Sandbox, View};
+use crate::{Time, plan};
 
 impl Controller {
     pub(super) fn changed(&mut self, Change { old, new }: Change) {
@@ -33,7 +29,7 @@ impl Controller {
             self.sweep(&claim.meta.uid);
         }
         if place.kind == Kind::Template {
-            let made_from_it = self.made_from(&place.key);
+            let made_from_it = self.cache.made_from(&place.key);
             woken.extend(
                 made_from_it.flat_map(|it| self.controller_of(&it.meta).into_iter().chain([it.to_ref()])),
             );
@@ -100,7 +96,7 @@ impl Controller {
                 let orphaned_from = meta.label(label::POOL).filter(|_| meta.controller.is_none());
                 let pools = orphaned_from.into_iter().flat_map(|hash| {
                     cache
-                        .all(Kind::Pool)
+                        .in_namespace(Kind::Pool, &meta.key.namespace)
                         .filter(move |pool| name_hash(&pool.meta().key.name) == hash)
                         .map(Object::to_ref)
                 });
@@ -122,29 +118,6 @@ impl Controller {
         claim.into_iter().chain([sandbox.to_ref()])
     }
 
-    /// Templates seldom change, so this needs no index.
-    fn made_from<'a>(&'a self, template: &'a Key) -> impl Iterator<Item = &'a Arc<Sandbox>> {
-        self.cache.all(Kind::Sandbox).filter_map(Sandbox::unwrap).filter(|sandbox| {
-            let meta = &sandbox.meta;
-            meta.key.namespace == template.namespace
-                && meta.annotation(annotation::TEMPLATE_REF) == Some(&template.name)
-        })
-    }
-
-    /// Only the leader that sees the template go says so, since a restart must write nothing.
-    fn warn_of_lost_network_policy(&mut self, template: &Template, now: Time) {
-        let message = format_smolstr!(
-            "The SandboxTemplate {} was deleted, and its NetworkPolicy with it. That no longer restricts this sandbox",
-            template.meta.key.name
-        );
-        let claims =
-            self.made_from(&template.meta.key).filter_map(|it| self.cache.controller::<Claim>(&it.meta));
-        let warnings = Vec::from_iter(
-            claims.map(|claim| Report::warning(&**claim, "NetworkPolicyLost", message.clone())),
-        );
-        warnings.into_iter().for_each(|warning| self.desk.outbox.report(warning, now));
-    }
-
     fn controller_of(&self, sandbox: &Meta) -> Option<Ref> {
         [Kind::Claim, Kind::Pool]
             .into_iter()
@@ -159,7 +132,7 @@ impl Controller {
     /// open call is planned again when that ends, and in an overload that is most of them.
     pub(super) fn wake_takers(&mut self) {
         for pool in std::mem::take(&mut self.desk.agenda.offers) {
-            for claim in self.cache.unready_claims_on(&pool).filter(|claim| claim.status.sandbox.is_none()) {
+            for claim in self.cache.unready_claims_on(&pool).filter(|claim| wants_a_sandbox(claim)) {
                 if self.desk.ledger.of_actor(&claim.to_ref()).next().is_none() {
                     self.desk.agenda.wake(claim.to_ref());
                 }
@@ -172,10 +145,11 @@ impl Controller {
         if self.is_standby {
             return;
         }
-        if let (Some(Object::Template(template)), None) = (&change.old, &change.new)
-            && template.network != Network::Unmanaged
-        {
-            self.warn_of_lost_network_policy(template, now);
+        // Only the leader that sees the template go says so, since a restart must write nothing.
+        if let (Some(Object::Template(template)), None) = (&change.old, &change.new) {
+            for warning in plan::warnings_of_loss(&self.cache, template) {
+                self.desk.outbox.report(warning, now);
+            }
         }
         if let (Some(part), None) = (&change.old, &change.new)
             && part.kind().is_part()
@@ -186,4 +160,8 @@ impl Controller {
         }
         self.changed(change);
     }
+}
+
+fn wants_a_sandbox(Claim { status, .. }: &Claim) -> bool {
+    status.sandbox.is_none() && (was_ever_ready(&status.conditions) || !status.conditions.is_given_up())
 }

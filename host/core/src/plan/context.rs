@@ -103,11 +103,13 @@ impl<'a> Cx<'a> {
 
     fn party(&self) -> Party {
         let meta = self.actor.meta();
+        // An edit of a template has every served claim read it, and new claims must not queue behind those.
+        let awaited = |claim: &'a Claim| (!claim.status.conditions.is_ready()).then_some(&claim.pool);
         let pool = match self.actor {
-            Object::Claim(claim) => Some(&claim.pool),
+            Object::Claim(claim) => awaited(claim),
             Object::Pool(_) => Some(&meta.key.name),
             _ => (meta.controller_of(Kind::Pool).map(|pool| &pool.name))
-                .or_else(|| Some(&self.cache.controller::<Claim>(meta)?.pool)),
+                .or_else(|| awaited(self.cache.controller::<Claim>(meta)?)),
         };
         Party { flow: meta.key.sibling(pool.unwrap_or(&Text::default())), arrived: self.memory.first_seen }
     }

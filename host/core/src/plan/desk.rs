@@ -1,5 +1,7 @@
 //! The state that all plans share.
 
+use std::collections::BTreeSet;
+
 use crate::agenda::Agenda;
 use crate::api::{Call, Verb};
 use crate::guard::Allowances;
@@ -8,7 +10,7 @@ use crate::lanes::{Lane, Party};
 use crate::ledger::Ledger;
 use crate::outbox::Outbox;
 use crate::session::Book;
-use crate::view::Ref;
+use crate::view::{Key, Ref};
 use crate::{Config, Step, Steps, Time};
 
 #[derive(Clone, Debug, Hash)]
@@ -23,6 +25,9 @@ pub(crate) struct Desk {
     pub policy_epoch: u64,
     /// The cache may lack the last leader's newest members, so no pool can be counted yet.
     pub awaits_member_list: bool,
+    /// The pools whose best member is yet to get its address. It lasts for one round of plans, in which
+    /// every claim that waits would otherwise rate every member again.
+    pub still_starting: BTreeSet<Key>,
     pub steps: Steps,
 }
 
@@ -37,6 +42,7 @@ impl Desk {
             snapshot_scopes: Vec::new(),
             policy_epoch: 0,
             awaits_member_list: false,
+            still_starting: BTreeSet::new(),
             steps: Steps::default(),
         }
     }

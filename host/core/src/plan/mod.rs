@@ -11,6 +11,7 @@ mod desk;
 mod diagnosis;
 mod network;
 mod outlook;
+mod pattern;
 mod pool;
 mod rollback;
 mod sandbox;
@@ -21,6 +22,7 @@ mod template;
 use context::Cx;
 pub(crate) use desk::Desk;
 pub use diagnosis::Diagnosis;
+pub(crate) use network::warnings_of_loss;
 
 use crate::cache::Cache;
 use crate::memory::Memory;

@@ -8,11 +8,26 @@ use super::context::Write;
 use super::{Cx, Plan};
 use crate::Step;
 use crate::api::{Draft, DraftSpec, Repair, Verb};
+use crate::cache::Cache;
 use crate::digest::name_hash;
 use crate::keys::{NETWORK_POLICY_SUFFIX, label};
-use crate::view::{Json, Meta, Network, NetworkPolicy, Ref, Template, View};
+use crate::report::Report;
+use crate::view::{Claim, Json, Meta, Network, NetworkPolicy, Ref, Template, View};
 
 const FAILED: &str = "NetworkPolicyFailed";
+
+/// For each claim whose sandbox a deleted template's policy no longer restricts.
+pub(crate) fn warnings_of_loss(cache: &Cache, template: &Template) -> Vec<Report> {
+    if template.network == Network::Unmanaged {
+        return Vec::new();
+    }
+    let message = format_smolstr!(
+        "The SandboxTemplate {} was deleted, and its NetworkPolicy with it. That no longer restricts this sandbox",
+        template.meta.key.name
+    );
+    let claims = cache.made_from(&template.meta.key).filter_map(|it| cache.controller::<Claim>(&it.meta));
+    claims.map(|claim| Report::warning(&**claim, "NetworkPolicyLost", message.clone())).collect()
+}
 
 /// Returns what keeps the policy from being as the template says.
 pub(super) fn plan(cx: &mut Cx, template: &Template) -> Plan<Option<Cause>> {
@@ -99,8 +114,9 @@ fn standard_rules() -> Map<String, Value> {
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "agent-sandbox-system"}},
         "podSelector": {"matchLabels": {"app": "sandbox-router"}},
     });
+    let private = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "169.254.0.0/16"];
     let public = json!([
-        {"ipBlock": {"cidr": "0.0.0.0/0", "except": ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "169.254.0.0/16"]}},
+        {"ipBlock": {"cidr": "0.0.0.0/0", "except": private}},
         {"ipBlock": {"cidr": "::/0", "except": ["fc00::/7", "fe80::/10"]}},
     ]);
     Map::from_iter([

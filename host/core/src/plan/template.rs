@@ -1,15 +1,14 @@
-//! A template, and the Sandboxes that are made from it.
+//! A template: its label, and the annotation that tells of its NetworkPolicy.
 
 use serde_json::json;
-use smol_str::format_smolstr;
 
 use super::context::Write;
 use super::{Cx, Plan, network};
-use crate::api::{Draft, DraftSpec, Edit, Verb};
+use crate::api::{Edit, Verb};
 use crate::digest::name_hash;
 use crate::keys::{annotation, label};
-use crate::view::{Blueprint, Owner, Sandbox, Template, View, reason};
-use crate::{Labels, Step, Text};
+use crate::view::{Template, View};
+use crate::{Step, Text};
 
 pub(super) fn plan(cx: &mut Cx, template: &Template) -> Plan {
     let (meta, trouble) = (&template.meta, network::plan(cx, template)?);
@@ -27,49 +26,4 @@ pub(super) fn plan(cx: &mut Cx, template: &Template) -> Plan {
     }
     let edit = Edit { annotations: [(annotation::TEMPLATE_STATUS.into(), text)].into(), ..Edit::default() };
     cx.send(write(Step::TemplateAnnotation, edit).reporting(trouble.map(|it| it.warning(template))))
-}
-
-impl Template {
-    /// A Sandbox to create. `shared` labels go on it and in its pod template.
-    pub(super) fn draft(&self, mut blueprint: Blueprint, owner: Owner, mut shared: Labels) -> Draft {
-        shared.insert(label::TEMPLATE_REF_HASH.into(), name_hash(&self.meta.key.name));
-        blueprint.pod_metadata.labels.extend(shared.clone());
-        let annotations =
-            crate::Labels::from_iter([(annotation::TEMPLATE_REF.into(), self.meta.key.name.clone())]);
-        Draft { owner: Some(owner), labels: shared, annotations, spec: DraftSpec::Sandbox(blueprint) }
-    }
-
-    /// Stands for all that a member copies.
-    pub(super) fn content_hash(&self) -> Text {
-        format_smolstr!("{}", self.blueprint.pod_metadata.added_to(self.blueprint.digest()))
-    }
-}
-
-/// Tells whether Sandboxes were made from a template as it is now.
-pub(super) struct Pattern<'a> {
-    template: &'a Template,
-    name_hash: Text,
-    content_hash: Text,
-}
-
-impl<'a> Pattern<'a> {
-    pub fn of(template: &'a Template) -> Pattern<'a> {
-        Pattern {
-            template,
-            name_hash: name_hash(&template.meta.key.name),
-            content_hash: template.content_hash(),
-        }
-    }
-
-    pub fn is_stale(&self, sandbox: &Sandbox) -> bool {
-        if sandbox.meta.label(label::TEMPLATE_REF_HASH) != Some(&self.name_hash) {
-            return true;
-        }
-        // Another controller's hashes differ from ours, so content decides. Metadata counts only
-        // where it may be what the API server refused.
-        let hash = sandbox.meta.label(label::BLUEPRINT_HASH);
-        let invalid = hash.is_some() && sandbox.status.conditions.headline() == reason::INVALID_CONFIGURATION;
-        hash != Some(&self.content_hash)
-            && (invalid || sandbox.blueprint.digest() != self.template.blueprint.digest())
-    }
 }

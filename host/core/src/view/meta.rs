@@ -62,6 +62,9 @@ pub struct Key {
 }
 
 impl Key {
+    /// No object has a longer name.
+    pub const MAX_NAME: usize = 253;
+
     /// Another name in the same namespace.
     pub fn sibling(&self, name: &Text) -> Key {
         Key { namespace: self.namespace.clone(), name: name.clone() }
@@ -83,7 +86,9 @@ impl Ref {
 
 impl fmt::Display for Ref {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} {}/{}", self.kind.name(), self.key.namespace, self.key.name)
+        // A user's reference may name anything, and this ends up in the log.
+        let name = &self.key.name[..self.key.name.floor_char_boundary(Key::MAX_NAME)];
+        write!(f, "{} {}/{}", self.kind.name(), self.key.namespace, name.escape_debug())
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{Order, metadata};
 use crate::keys::label;
 use crate::plan::cause::Cause;
-use crate::plan::template::Pattern;
+use crate::plan::pattern::Pattern;
 use crate::plan::{Cx, sandbox};
 use crate::progress::{Progress, was_ever_ready};
 use crate::view::{Kind, Pool, Sandbox, View};
@@ -23,8 +23,19 @@ enum Fitness {
     Soon,
 }
 
+pub(super) fn choose<'a>(cx: &mut Cx<'a>, order: &Order, pool: &Pool) -> Choice<'a> {
+    if cx.desk.still_starting.contains(&pool.meta.key) && order.claim.pod_metadata.is_empty() {
+        return Choice::Soon;
+    }
+    let choice = rate_all(cx, order, pool);
+    if matches!(choice, Choice::Soon) && order.claim.pod_metadata.is_empty() {
+        cx.desk.still_starting.insert(pool.meta.key.clone());
+    }
+    choice
+}
+
 /// The oldest of the fittest, unless another controller had begun to give the claim one.
-pub(super) fn choose<'a>(cx: &Cx<'a>, order: &Order, pool: &Pool) -> Choice<'a> {
+fn rate_all<'a>(cx: &Cx<'a>, order: &Order, pool: &Pool) -> Choice<'a> {
     let (pattern, promised) = (order.template.map(Pattern::of), order.promised());
     let is_outdated =
         |member: &Sandbox| pool.recreates && pattern.as_ref().is_some_and(|it| it.is_stale(member));

@@ -7,8 +7,20 @@ use crate::plan::cause::Cause;
 use crate::view::{Blueprint, Claim, EnvVar, Injection, Json, Template, VolumeTemplate, reason};
 use crate::{Text, quoted};
 
+/// Each is checked against all the others, and one claim must not hold up the rest.
+const MAX_ADDED: usize = 1000;
+
 /// The error's name is the reason for clients.
 pub(super) fn blueprint(claim: &Claim, template: &Template) -> Result<Blueprint, Cause> {
+    for (count, what, reason) in [
+        (claim.env.len(), "variables", reason::ENV_REJECTED),
+        (claim.volumes.len(), "volumes", reason::VOLUMES_REJECTED),
+    ] {
+        if count > MAX_ADDED {
+            let message = format_smolstr!("The claim adds {count} {what}, and the limit is {MAX_ADDED}");
+            return Err(Cause::new(reason, message));
+        }
+    }
     let mut blueprint = template.blueprint.clone();
     if !claim.env.is_empty() {
         let mut spec = blueprint.pod_spec.to_map();
@@ -40,12 +52,13 @@ fn set(spec: &mut Map<String, Value>, variable: &EnvVar, policy: Injection) -> R
         )
     })?;
 
-    let list = |field| container.get(field).and_then(Value::as_array).cloned().unwrap_or_default();
-    let (mut env, entry) = (list("env"), json!({"name": variable.name, "value": variable.value}));
+    let mut env = if let Some(Value::Array(env)) = container.remove("env") { env } else { Vec::new() };
+    let has_sources = container.get("envFrom").and_then(Value::as_array).is_some_and(|it| !it.is_empty());
+    let entry = json!({"name": variable.name, "value": variable.value});
     let is_namesake = |it: &Value| it["name"] == variable.name.as_str();
     let conflict = match env.iter().any(is_namesake) {
         true => Some("is already set"),
-        false => (!list("envFrom").is_empty()).then_some("could override one from envFrom"),
+        false => has_sources.then_some("could override one from envFrom"),
     };
     if let (Some(conflict), Injection::Allowed) = (conflict, policy) {
         return Err(format_smolstr!(

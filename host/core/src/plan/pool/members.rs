@@ -12,7 +12,7 @@ use crate::hook::Hook;
 use crate::keys::{annotation, label};
 use crate::memory::PoolMemory;
 use crate::plan::context::Write;
-use crate::plan::template::Pattern;
+use crate::plan::pattern::Pattern;
 use crate::plan::{Cx, Plan};
 use crate::report::Launch;
 use crate::view::{Kind, Pool, Ref, Sandbox, Template, View, reason};

@@ -1,9 +1,11 @@
 //! Stands in for the API server and its garbage collector. A deleted object is gone at once.
 
+mod apply;
+
 use std::collections::BTreeMap;
 
 use crate::api::{Call, Outcome, Sighting, Verb};
-use crate::keys::label;
+use crate::cache::is_watched;
 use crate::view::{Meta, Object, Ref, Uid, Version};
 use crate::{Event, Time};
 
@@ -44,7 +46,6 @@ impl Overlay {
     pub fn found(&mut self, place: &Ref, mut object: Option<Object>) -> Option<Event> {
         self.version.0 += 1;
         object.iter_mut().for_each(|object| object.meta_mut().version = self.version);
-        let is_watched = |it: &Object| !place.kind.is_part() || it.meta().label(label::NAME_HASH).is_some();
         let old = self.places.insert(place.clone(), object.clone()).flatten();
         let seen = Sighting { as_of: self.version, object: object.filter(is_watched) };
         (seen.object.is_some() || old.as_ref().is_some_and(is_watched))
