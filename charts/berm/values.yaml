@@ -90,7 +90,7 @@ resources:
     memory: 1536Mi
 
 podDisruptionBudget:
-  # Only with more than one replica: a lone one would block every drain.
+  # Only with more than one replica: for a lone one it would protect nothing.
   enabled: true
 
 # Empty spreads the replicas over nodes and zones, where it can.

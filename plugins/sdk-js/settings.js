@@ -113,6 +113,10 @@ export function record(shape) {
 function scalar(expected, parse) {
   return {
     read(value, path) {
+      // YAML has already made 1.1 of `1.10`.
+      if (expected === "text" && typeof value === "number" && !Number.isInteger(value)) {
+        throw new Finding(path, "a decimal number may lose digits as text: put it in quotes");
+      }
       const parsed = typeof value === "object" ? undefined : parse(String(value));
       if (parsed !== undefined) return parsed;
       throw new Finding(path, `expected ${expected}, found ${JSON.stringify(value)}`);

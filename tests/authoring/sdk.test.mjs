@@ -34,6 +34,7 @@ test("a mistake in settings is named with its place", () => {
   for (const [written, path, message] of [
     [{}, "", /missing key `count`/],
     [{ toString: 1 }, "/toString", /unknown key `toString`/],
+    [{ count: 1, name: 1.1 }, "/name", /put it in quotes/],
     [{ count: -1 }, "/count", /expected a whole number/],
     [{ count: 1, rules: [{ maxWait: 0 }, { maxWait: 30 }] }, "/rules/1/maxWait", /a duration/],
     [{ count: 1, weights: { "a/b": "NaN" } }, "/weights/a~1b", /expected a number/],

@@ -35,6 +35,7 @@ class Tests(unittest.TestCase):
             ({}, "", "missing key `count`"),
             ({"cuont": 1}, "/cuont", "unknown key `cuont`"),
             ({"count": 1.5}, "/count", "expected a whole number"),
+            ({"count": 1, "name": 1.1}, "/name", "put it in quotes"),
             ({"count": True}, "/count", "expected a whole number"),
             ({"count": 1, "rules": [{"maxWait": 0}, {"maxWait": 30}]}, "/rules/1/maxWait", "a duration"),
             ({"count": 1, "weights": {"a/b": "nan"}}, "/weights/a~1b", "expected a number"),

@@ -1,5 +1,5 @@
 # Sets every value, so that each branch of the templates is rendered.
-image: {repository: registry.example/berm, tag: 20260101, pullPolicy: Always}
+image: {repository: registry.example/berm, tag: "20260101", pullPolicy: Always}
 imagePullSecrets: [{name: pull}]
 replicas: "3"
 config:
@@ -17,7 +17,7 @@ policies:
         then: roll-back
   removed: null
 plugins: {registries: [registry.example/plugins, other.example], pullSecrets: [plugins]}
-sessionStore: {url: "redis://valkey.example:6379", password: 12345678}
+sessionStore: {url: "redis://valkey.example:6379", password: "12345678"}
 log: {level: debug, format: json}
 journal: true
 tracing: {endpoint: "http://collector.example:4318"}

@@ -147,7 +147,9 @@ async fn a_wrong_value_is_refused_by_its_name() -> Result<()> {
     for (values, named) in [
         (json!({"replicaCount": 3}), "replicaCount"),
         (json!({"policies": {"p": {"hook": "scaling", "plugin": "builtin:fixed"}}}), "hook"),
-        (json!({"sessionStore": {"url": "redis://:secret@valkey"}}), "sessionStore.password"),
+        (json!({"sessionStore": {"url": "redis://:se/cret@valkey"}}), "sessionStore.password"),
+        (json!({"image": {"tag": 1.0}}), "tag"),
+        (json!({"config": {"max-poolsize": 5}}), "max-poolsize"),
         (json!({"sessionStore": {"password": "a", "existingSecret": "b"}}), "not both"),
     ] {
         let error = release.install(&values.with(json!({"crds": {"install": false}}))).await.unwrap_err();

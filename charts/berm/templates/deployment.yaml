@@ -2,7 +2,7 @@
 {{- if and $store.password $store.existingSecret }}
 {{- fail "set sessionStore.password or sessionStore.existingSecret, not both" }}
 {{- end }}
-{{- if regexMatch "^[a-z]+://[^/]*:[^/]*@" $store.url }}
+{{- if regexMatch "^[a-z]+://.*:.*@" $store.url }}
 {{- fail "sessionStore.url would show its password in the pod's arguments; move that to sessionStore.password" }}
 {{- end }}
 apiVersion: apps/v1
@@ -23,7 +23,7 @@ spec:
         {{- merge (include "berm.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       annotations:
         {{- /* Berm reads these only at start-up. The password is left out, since a pod shows this hash to many. */}}
-        checksum/settings: {{ list .Values.config .Release.Namespace | toJson | sha256sum }}
+        checksum/settings: {{ toJson .Values.config | sha256sum }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

@@ -4,7 +4,7 @@
 |--------------------------|--------------------------------------------------------------------------|
 | `timedelta`              | `30s`, `1m30s`, `500ms`, `1.5h`, `0`                                     |
 | `int`, `float`, `bool`   | the value, quoted or not                                                 |
-| `str`                    | text, or a number or boolean as text                                     |
+| `str`                    | text, or a whole number or boolean as text                               |
 | `list[T]`                | a list, or one value                                                     |
 | `dict[str, T]`           | a map                                                                    |
 | `T | None`               | a `T`, or nothing                                                        |
@@ -49,6 +49,9 @@ def reader(annotation: Any) -> Reader[Any]:
 
 def _scalar[T](expected: str, parse: Callable[[str], T]) -> Reader[T]:
     def read(value: object, path: str) -> T:
+        # YAML has already made 1.1 of `1.10`.
+        if expected == "text" and isinstance(value, float):
+            raise Finding(path, "a decimal number may lose digits as text: put it in quotes")
         try:
             if isinstance(value, str | int | float):
                 return parse(value if isinstance(value, str) else json.dumps(value))

@@ -141,3 +141,13 @@ fn the_docs_name_every_flag() {
         assert!(docs.contains(&format!("`--{name}`")), "the docs lack --{name}");
     }
 }
+
+#[test]
+fn the_chart_takes_just_the_flags_that_its_config_map_can_set() {
+    let schema: serde_json::Value =
+        serde_json::from_str(include_str!("../../../../charts/berm/values.schema.json")).unwrap();
+    let in_chart = schema["properties"]["config"]["properties"].as_object().unwrap();
+    let command = <Tuning as clap::Args>::augment_args(clap::Command::new(""));
+    let flags = command.get_arguments().filter_map(clap::Arg::get_long).filter(|flag| *flag != "extensions");
+    assert_eq!(BTreeSet::from_iter(in_chart.keys().map(String::as_str)), BTreeSet::from_iter(flags));
+}

@@ -80,11 +80,14 @@ fn overlong_delay(rule: &Rule) -> Option<Finding> {
 /// attempt before this one's `after`.
 fn overtaken(index: usize, rules: &[Rule]) -> Option<Finding> {
     let when = &rules[index].when;
+    // A retry of `publish` does not restart the time that `after` counts.
+    let may_publish = when.operation.contains(&Operation::Publish);
+    let ends_the_attempt = |then| then == Then::RollBack || (then == Then::Retry && !may_publish);
     let (rival, _) = rules.iter().enumerate().find(|(position, rival)| {
         let first = if *position < index {
             rival.when.after <= when.after
         } else {
-            rival.when.after < when.after && rival.then != Then::Wait
+            rival.when.after < when.after && ends_the_attempt(rival.then)
         };
         first && rival.when.covers(when)
     })?;

@@ -56,7 +56,7 @@ fn waking_by(due: Duration, answer: Answer) -> Answer {
         Answer::NoOpinion => Answer::AskAgain(due),
         Answer::AskAgain(after) => Answer::AskAgain(after.min(due)),
         Answer::Verdict(mut verdict) => {
-            // The other actions end the attempt, and with it the time that `after` counts.
+            // The other actions end the attempt, or name their own time to be asked again.
             if let Action::Wait(duration) = &mut verdict.action {
                 *duration = due.min(*duration);
             }

@@ -6,7 +6,8 @@ use std::time::Duration;
 use berm_sdk::rollback::{Action, Input, Verdict};
 use berm_sdk::{Cause, Operation};
 use humantime::format_duration;
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 
 use crate::UNTIL_THE_CAUSE_CHANGES;
 use crate::backoff::Backoff;
@@ -33,11 +34,13 @@ pub enum Then {
     Wait,
 }
 
-/// Conditions that must all hold. One that is absent or empty always does.
+/// Conditions that must all hold. One that is absent always does.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct When {
+    #[serde(deserialize_with = "at_least_one")]
     pub operation: Vec<Operation>,
+    #[serde(deserialize_with = "at_least_one")]
     pub cause: Vec<Cause>,
     pub after: Duration,
     pub min_attempt: Option<u32>,
@@ -93,6 +96,12 @@ impl When {
     pub fn attempts(&self) -> RangeInclusive<u32> {
         self.min_attempt.unwrap_or(1).max(1)..=self.max_attempt.unwrap_or(u32::MAX)
     }
+}
+
+fn at_least_one<'de, D: Deserializer<'de>, T: Deserialize<'de>>(list: D) -> Result<Vec<T>, D::Error> {
+    Some(Vec::deserialize(list)?)
+        .filter(|list| !list.is_empty())
+        .ok_or_else(|| Error::custom("an empty list could mean all or none; leave it out to match all"))
 }
 
 /// Whether a condition, as a list of the values that it wants, holds for `value`.

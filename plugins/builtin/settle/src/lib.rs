@@ -29,7 +29,7 @@ struct Settle {
     unready_grace: Duration,
     require_conditions: Vec<String>,
     max_restarts: Option<u32>,
-    image_digests: Vec<Digest>,
+    image_digests: Option<Vec<Digest>>,
 }
 
 impl Policy for Settle {
@@ -48,6 +48,10 @@ impl Policy for Settle {
     }
 
     fn check(&self) -> Result<Vec<Finding>, Finding> {
+        if self.image_digests.as_ref().is_some_and(Vec::is_empty) {
+            let message = "an empty list could mean all or none; leave it out to allow every image";
+            return Err(Finding::new("/imageDigests", message));
+        }
         let overlong = (self.unready_grace > LONGEST_GRACE).then(|| {
             Finding::new("/unreadyGrace", "Berm reports a loss of readiness after 60s at the latest")
         });
@@ -63,10 +67,8 @@ impl Settle {
     }
 
     fn unlisted_image(&self, pod: &Pod) -> Option<Verdict> {
-        if self.image_digests.is_empty() {
-            return None;
-        }
-        let listed = |image_id| self.image_digests.iter().any(|digest| digest.identifies(image_id));
+        let digests = self.image_digests.as_ref()?;
+        let listed = |image_id| digests.iter().any(|digest| digest.identifies(image_id));
         let container = pod.containers.iter().find(|container| !listed(&container.image_id))?;
         let name = &container.name;
         Some(match container.image_id.as_str() {

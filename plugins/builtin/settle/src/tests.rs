@@ -138,6 +138,11 @@ fn a_tag_or_a_short_digest_is_refused() {
 }
 
 #[test]
+fn an_empty_list_of_digests_is_refused() {
+    assert_eq!(policy(json!({"imageDigests": []})).unwrap().check().unwrap_err().path, "/imageDigests");
+}
+
+#[test]
 fn a_resize_is_accepted_and_an_unknown_proposal_passed_on() {
     let settle = policy(json!({"minReady": "5s"})).unwrap();
     let answer = |proposed| settle.decide(&Input { proposed, ..ready_for(0) }).unwrap();

@@ -115,6 +115,10 @@ impl<'de> Deserializer<'de> for Lenient<'_> {
     }
 
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        // YAML has already made 1.1 of `1.10`.
+        if self.value.is_f64() {
+            return Err(Error::custom("a decimal number may lose digits as text: put it in quotes"));
+        }
         visitor.visit_str(&self.text().ok_or_else(|| self.expected("text"))?)
     }
 

@@ -6,7 +6,7 @@
 //! |---|---|
 //! | [`Duration`](std::time::Duration) | `30s`, `1m30s`, `500ms`, `1.5h`, `0`. Any other bare number is an error. |
 //! | numbers, `bool` | the value, quoted or not |
-//! | `String` | text, or a number or boolean as text |
+//! | `String` | text, or a whole number or boolean as text |
 //! | `Vec<T>` | a list, or one value |
 //! | struct | its own keys only. A key that is null or `""` counts as absent. |
 //!

@@ -133,6 +133,7 @@ fn errors_say_where_and_what() {
         (json!({"count": -1}), "/count", "expected a whole number from 0 to 4294967295, found `-1`"),
         (json!({"hitRate": "NaN"}), "/hitRate", "expected a number, found `NaN`"),
         (json!({"enabled": "maybe"}), "/enabled", "expected `true` or `false`, found `maybe`"),
+        (json!({"name": 1.1}), "/name", "a decimal number may lose digits as text: put it in quotes"),
         (json!({"name": {}}), "/name", "expected text, found a mapping"),
         (json!([]), "", "expected a mapping, found a list"),
     ];
