@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::args::{RunArgs, Tuning};
-use crate::policies::{self, Policies};
+use crate::plugin_host::{self, Policies};
 use crate::{endpoints, settings};
 
 /// Long enough for ordinary plugins. One that is slow to compile must not hold up every sandbox.
@@ -89,7 +89,7 @@ impl Replica {
 
         let mut mirror = mirror(&client, &reach, &tuning, sessions.is_some(), &telemetry);
         let load = async {
-            let host = policies::start_host(args.plugins.limits.get()).await?;
+            let host = plugin_host::start_host(args.plugins.limits.get()).await?;
             let registries = &args.plugins.plugin_registries;
             let mut policies =
                 Policies::follow(connection, &reach.policy_namespace, &host, registries, &telemetry).await?;

@@ -10,8 +10,9 @@ use berm_core::Config;
 use tokio_util::sync::CancellationToken;
 
 use crate::args::RunArgs;
-use crate::policies::{self, Policies};
-use crate::{controller, print, settings};
+use crate::output::print;
+use crate::plugin_host::{self, Policies};
+use crate::{controller, settings};
 
 pub async fn run(connection: Connection, args: RunArgs, stop: CancellationToken) -> Result<()> {
     // Status 0 must mean that the list is whole.
@@ -23,7 +24,7 @@ async fn rehearse(connection: Connection, args: RunArgs) -> Result<()> {
     let reach = args.reach(connection.client.default_namespace());
     preflight::check(&connection, &reach).await?;
     let tuning = settings::of_run(&connection.client, &args, &reach).await?;
-    let host = policies::start_host(args.plugins.limits.get()).await?;
+    let host = plugin_host::start_host(args.plugins.limits.get()).await?;
     let mut policies = Policies::follow(
         &connection,
         &reach.policy_namespace,

@@ -15,7 +15,7 @@ use clap::Args;
 
 use crate::args::{PluginArgs, Tuning, go_boolean};
 use crate::output::{Format, print, print_json, table};
-use crate::policies::{self, DEFAULT_NAMESPACE, Policies};
+use crate::plugin_host::{self, DEFAULT_NAMESPACE, Policies};
 use crate::{connect, settings, values};
 
 const MAX_LINE: usize = 1024;
@@ -95,7 +95,7 @@ async fn load(
     let namespace = &args.policy_namespace;
     let standings = Author::new(connection, namespace).list().await?;
     let tuning = settings::tuning(&connection.client, namespace, None, &args.tuning, &args.given).await?;
-    let host = policies::start_host(args.plugins.limits.get()).await?;
+    let host = plugin_host::start_host(args.plugins.limits.get()).await?;
     let registries = &args.plugins.plugin_registries;
     Policies::follow(connection, namespace, &host, registries, &<_>::default()).await?.loaded().await?;
 

@@ -1,7 +1,6 @@
 //! `berm local`: a control plane, a simulated node and the controller, which all end together.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use berm_cluster::Connection;
@@ -15,7 +14,8 @@ use tokio_util::sync::CancellationToken;
 use crate::args::{LocalArgs, RunArgs};
 use crate::controller;
 use crate::logging::Logging;
-use crate::policies::DEFAULT_NAMESPACE as POLICY_NAMESPACE;
+use crate::output::{for_a_shell, print};
+use crate::plugin_host::DEFAULT_NAMESPACE as POLICY_NAMESPACE;
 use crate::values::BindAddress;
 
 /// The controller's name in the audit log.
@@ -70,7 +70,7 @@ async fn serve(plane: &ControlPlane, args: LocalArgs, stop: &CancellationToken) 
     let health = Health::default();
     let announce = async {
         health.started().await;
-        crate::print(&instructions(plane, valkey.as_ref()))?;
+        print(&instructions(plane, valkey.as_ref()))?;
         std::future::pending().await
     };
     tokio::select! {
@@ -93,29 +93,4 @@ fn instructions(plane: &ControlPlane, valkey: Option<&Valkey>) -> String {
         plane.kubectl().display(),
         plane.audit_log().display(),
     )
-}
-
-pub fn for_a_shell(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    if text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
-        text.into_owned()
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::process::Command;
-
-    use super::*;
-
-    #[test]
-    fn a_shell_reads_back_the_path_that_was_printed() {
-        for path in ["/tmp/berm-local-x1/kubeconfig", "/tmp/my files/it's $HOME"] {
-            let script = format!("export KUBECONFIG={}; printenv KUBECONFIG", for_a_shell(Path::new(path)));
-            let output = Command::new("/bin/sh").args(["-c", &script]).output().unwrap();
-            assert_eq!(String::from_utf8_lossy(&output.stdout).trim_end(), path);
-        }
-    }
 }

@@ -8,7 +8,7 @@ mod explain;
 mod local;
 mod logging;
 mod output;
-mod policies;
+mod plugin_host;
 mod policy;
 mod settings;
 mod signals;

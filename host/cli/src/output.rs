@@ -1,6 +1,7 @@
 //! Standard output.
 
 use std::io::{self, Write};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use berm_policy::one_line;
@@ -38,4 +39,29 @@ pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Vec
         padded.trim_end().to_owned()
     };
     rows.iter().map(line).collect()
+}
+
+pub fn for_a_shell(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
+        text.into_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_shell_reads_back_the_path_that_was_printed() {
+        for path in ["/tmp/berm-local-x1/kubeconfig", "/tmp/my files/it's $HOME"] {
+            let script = format!("export KUBECONFIG={}; printenv KUBECONFIG", for_a_shell(Path::new(path)));
+            let output = Command::new("/bin/sh").args(["-c", &script]).output().unwrap();
+            assert_eq!(String::from_utf8_lossy(&output.stdout).trim_end(), path);
+        }
+    }
 }

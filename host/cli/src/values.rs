@@ -31,8 +31,9 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
     if text == "0" {
         return Ok(Duration::ZERO);
     }
-    let signed: jiff::SignedDuration =
-        text.parse().map_err(|_| "expected a duration such as 500ms, 30s or 1h30m")?;
+    let in_full = |span: jiff::Span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours());
+    let signed =
+        text.parse().and_then(in_full).map_err(|_| "expected a duration such as 500ms, 30s or 1h30m")?;
     signed.try_into().map_err(|_| "it must not be negative")
 }
 
@@ -107,6 +108,7 @@ mod tests {
         {
             assert_eq!(duration(text), Ok(Duration::from_millis(millis)), "{text}");
         }
+        assert_eq!(duration("7d"), Ok(Duration::from_hours(7 * 24)));
         for bad in ["", "30", "-1s", "soon"] {
             assert!(duration(bad).is_err(), "{bad}");
         }

@@ -23,7 +23,7 @@ impl Tools {
 
     /// Finds another program in the same places.
     pub fn find_other(program: &str) -> Result<PathBuf> {
-        find(program)
+        locate(program, &search_path(variable))
     }
 
     /// Takes each program from the first of `dirs` that has it.
@@ -35,11 +35,6 @@ impl Tools {
             kubectl: locate("kubectl", dirs)?,
         })
     }
-}
-
-/// Finds a program that only some runs need, where [`Tools::find`] would.
-pub(crate) fn find(program: &str) -> Result<PathBuf> {
-    locate(program, &search_path(variable))
 }
 
 fn variable(name: &str) -> Option<OsString> {

@@ -9,7 +9,7 @@ use anyhow::{Error, Result, bail};
 use crate::control_plane::{PORT_ATTEMPTS, STEP_TIMEOUT, lost_a_port, until};
 use crate::credentials::{Authority, CA_CERT, SERVER_CERT, SERVER_KEY};
 use crate::program::Program;
-use crate::{ScratchDir, tools};
+use crate::{ScratchDir, Tools};
 
 /// How to start [`Valkey`].
 #[derive(Clone, Debug, Default)]
@@ -32,7 +32,7 @@ pub struct Valkey {
 impl Valkey {
     /// Returns once it accepts connections. The program is found as [`Tools`](crate::Tools) are.
     pub async fn start(options: ValkeyOptions) -> Result<Self> {
-        let program = tools::find("valkey-server")?;
+        let program = Tools::find_other("valkey-server")?;
         for _ in 1..PORT_ATTEMPTS {
             match Self::start_once(&program, &options).await {
                 Err(error) if lost_a_port(&error) => tracing::debug!("A port was taken; choosing another"),

@@ -11,6 +11,7 @@ use berm_core::hook::{
 
 use crate::policy::Policy;
 use crate::record::Summary;
+use crate::shadow;
 
 #[derive(Clone, Debug)]
 pub struct Consultation {
@@ -18,6 +19,8 @@ pub struct Consultation {
     pub answer: Answer,
     /// In order. The last gave the answer, unless that is no opinion.
     pub calls: Vec<PluginCall>,
+    /// Whether a shadow gets the question too.
+    pub(crate) is_shadowed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -45,7 +48,15 @@ impl Consultation {
         let calls = RefCell::default();
         let answer =
             consult(&Panel(policies.map(|policy| Witness { policy, calls: &calls }).collect()), &question);
-        Consultation { question, answer, calls: calls.into_inner() }
+        Consultation { question, answer, calls: calls.into_inner(), is_shadowed: false }
+    }
+
+    /// The answer, with the recheck that a shadow needs. That is no policy's doing, so no journal has it.
+    pub fn for_the_controller(mut self) -> Answer {
+        if self.is_shadowed {
+            shadow::keep_watching(self.question.hook(), &mut self.answer);
+        }
+        self.answer
     }
 }
 

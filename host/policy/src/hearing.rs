@@ -23,6 +23,8 @@ pub enum Replayed {
     Same,
     /// The same for now, but the candidate wants to be asked again at a time when the journal has no line.
     AskedSooner,
+    /// The same, since the candidate failed and its `onFailure` is `pass`.
+    PassedOver,
     Changed(Answer),
 }
 
@@ -63,6 +65,9 @@ impl Hearing<'_> {
         let leaves_it_to_others = answer.ruling == Ruling::NoOpinion && !is_replaced;
         if !leaves_it_to_others && effect(&answer.ruling) != effect(&recorded.ruling) {
             return Replayed::Changed(answer);
+        }
+        if !answer.passed_over.is_empty() {
+            return Replayed::PassedOver;
         }
         let is_sooner = answer.ask_again.is_some_and(|new| recorded.ask_again.is_none_or(|old| new < old));
         if is_sooner { Replayed::AskedSooner } else { Replayed::Same }

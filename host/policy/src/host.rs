@@ -119,7 +119,7 @@ impl Host {
         if shadows.is_empty() {
             return reply(consultation);
         }
-        shadow::keep_watching(hook, &mut consultation.answer);
+        consultation.is_shadowed = true;
         let real = consultation.answer.ruling.clone();
         reply(consultation);
         shadows.into_iter().for_each(|shadow| self.0.shadows.ask(shadow, question, &real));

@@ -42,6 +42,8 @@ async fn a_replay_changes_just_the_decisions_that_a_new_rule_would() -> Result<(
         "{{plugin: builtin:rules, priority: 5, match: {{matchLabels: {{vip: 'yes'}}}}, settings: {{rules: [{WAIT}]}}}}"
     );
     enforce(&test, policy("vip", "rollback", &vip)).await?;
+    let shadow = "{plugin: builtin:rules, mode: shadow, settings: {standard: true}}";
+    enforce(&test, policy("watcher", "rollback", shadow)).await?;
     warm_pool(&test, "p", 1).await?;
     test.apply(sandbox("plain").with_image(BAD_IMAGE)).await?;
     test.apply(sandbox("special").with_image(BAD_IMAGE).with_label("vip", "yes")).await?;
@@ -89,6 +91,11 @@ async fn a_replay_changes_just_the_decisions_that_a_new_rule_would() -> Result<(
         &[&format!("{crashes} × no-opinion → wait"), &format!(": {} of {all} ", mine + crashes)],
     );
 
+    // `apply` would name it `mine` too.
+    write_policy(here, "Mine", "", harsher)?;
+    let (_, renamed) = offline(here, "policy replay Mine.yaml --journal journal").await?;
+    assert_eq!(renamed, report);
+
     write_policy(here, "new", "priority: 6", harsher)?;
     let (status, report) = offline(here, "policy replay new.yaml --journal journal --fail-on none").await?;
     assert_eq!(status, 0, "{report}");
@@ -105,6 +112,12 @@ async fn a_replay_changes_just_the_decisions_that_a_new_rule_would() -> Result<(
         &offline(here, "policy test mine.yaml --cases case.jsonl").await?.1,
         &["1 passed, 0 failed"],
     );
+
+    // The shadow has this one asked again sooner, which no policy said.
+    let crash = lines.iter().find(|line| line.text("/input/cause") == "CrashLoopBackOff");
+    fs::write(here.join("case.jsonl"), crash.context("no such line")?.to_string())?;
+    let (status, report) = offline(here, "policy test mine.yaml --cases case.jsonl").await?;
+    assert_eq!(status, 0, "{report}");
 
     fs::write(here.join("later"), format!("\n{}", line.clone().with(json!({"version": 2}))))?;
     let (status, error) = offline(here, "policy replay mine.yaml --journal later").await?;

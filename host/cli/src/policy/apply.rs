@@ -13,8 +13,9 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use serde::Serialize;
 
 use super::cluster::ClusterArgs;
-use super::folder::{Folder, FolderArgs};
-use crate::{print, values};
+use super::folder::FolderArgs;
+use crate::output::print;
+use crate::values;
 
 /// What Kubernetes lets the values of one ConfigMap add up to.
 const MAX_CONFIG_MAP: usize = 1024 * 1024;
@@ -46,7 +47,7 @@ pub struct ApplyArgs {
 
 pub async fn run(args: ApplyArgs) -> Result<()> {
     let folder = args.folder.read()?;
-    let name = args.name.clone().map_or_else(|| name_after(&folder), Ok)?;
+    let name = args.name.clone().map_or_else(|| folder.config_map_name(), Ok)?;
     let (revision, namespace) = (&folder.revision, args.cluster.namespace());
     let room = MAX_CONFIG_MAP.saturating_sub(revision.yaml().len());
     let plugin = revision.code().file().map(|(key, code)| pack(key, code, room)).transpose()?;
@@ -68,11 +69,6 @@ pub async fn run(args: ApplyArgs) -> Result<()> {
         )
     })?;
     report(answer?)
-}
-
-fn name_after(folder: &Folder) -> Result<String> {
-    values::domain(&folder.name.replace(['_', ' '], "-"))
-        .map_err(|_| anyhow!("{:?} cannot be the name of a ConfigMap, so give one with --name", folder.name))
 }
 
 /// Gzips the plugin, and gives up as soon as it cannot fit.

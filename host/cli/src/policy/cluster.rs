@@ -6,7 +6,7 @@ use anyhow::Result;
 use berm_cluster::policies::Author;
 use clap::Args;
 
-use crate::policies::DEFAULT_NAMESPACE;
+use crate::plugin_host::DEFAULT_NAMESPACE;
 use crate::{connect, values};
 
 #[derive(Debug, Args)]

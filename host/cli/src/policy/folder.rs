@@ -13,6 +13,8 @@ use berm_policy::{
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use crate::values;
+
 #[derive(Debug, Args)]
 pub struct FolderArgs {
     /// The policy's directory, or its policy.yaml
@@ -59,6 +61,12 @@ impl FolderArgs {
 }
 
 impl Folder {
+    pub fn config_map_name(&self) -> Result<String> {
+        values::domain(&self.name.replace(['_', ' '], "-")).map_err(|_| {
+            anyhow!("{:?} cannot be the name of a ConfigMap, so give one with --name", self.name)
+        })
+    }
+
     /// Compiles it, and puts it through the controller's trial.
     pub async fn load(&self, host: &Host) -> Result<Candidate> {
         let plugin =

@@ -8,7 +8,7 @@ use clap::Args;
 
 use super::folder::hook_parser;
 use super::project::{Language, Project};
-use crate::local::for_a_shell;
+use crate::output::{for_a_shell, print};
 
 #[derive(Debug, Args)]
 pub struct NewArgs {
@@ -26,7 +26,7 @@ pub struct NewArgs {
 
 pub fn run(args: NewArgs) -> Result<()> {
     let Project { dir, language } = Project::create(&args.dir, args.hook, args.lang)?;
-    crate::print(&format!(
+    print(&format!(
         "Wrote a {} plugin to {}. Next:\n\n  cd {}\n  {}\n  berm policy build .\n  berm policy test .\n",
         args.hook,
         dir.join(language.source()).display(),

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
+use crate::output::print;
 use anyhow::{Context, Result};
 use berm_policy::registry::{self, Address, Login};
 use clap::Args;
@@ -21,7 +22,7 @@ pub struct PushArgs {
 /// Prints only the address by digest, so that a script can take it.
 pub async fn run(PushArgs { plugin, address }: PushArgs) -> Result<()> {
     let (file, hint) = match plugin.is_dir() {
-        true => (plugin.join("plugin.wasm"), ", which `berm policy build` makes"),
+        true => (plugin.join(super::project::PLUGIN_FILE), ", which `berm policy build` makes"),
         false => (plugin, ""),
     };
     let component = fs::read(&file).with_context(|| format!("cannot read {}{hint}", file.display()))?;
@@ -29,5 +30,5 @@ pub async fn run(PushArgs { plugin, address }: PushArgs) -> Result<()> {
     let pushed = registry::push(component, &address, &login)
         .await
         .with_context(|| format!("cannot push {} to {address}", file.display()))?;
-    crate::print(&format!("{pushed}\n"))
+    print(&format!("{pushed}\n"))
 }

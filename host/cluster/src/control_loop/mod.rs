@@ -122,7 +122,7 @@ impl Errands<'_> {
                 let (answers, telemetry) = (self.answers.clone(), telemetry.clone());
                 host.ask(*question, move |consultation| {
                     telemetry.consulted(&consultation);
-                    let _ = answers.send(Event::Answered(ticket, consultation.answer));
+                    let _ = answers.send(Event::Answered(ticket, consultation.for_the_controller()));
                 });
             }
             Request::Store(request) => {

@@ -41,7 +41,7 @@ pub struct Decision {
 }
 
 impl From<Consultation> for Decision {
-    fn from(Consultation { question, answer, mut calls }: Consultation) -> Decision {
+    fn from(Consultation { question, answer, mut calls, .. }: Consultation) -> Decision {
         let decider = calls.pop().filter(|_| answer.ruling != Ruling::NoOpinion);
         Decision {
             revision: decider.as_ref().map(|call| call.revision.to_string()),

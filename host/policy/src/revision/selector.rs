@@ -9,7 +9,10 @@ use crate::document::Field;
 /// Sorts every list, so that their order does not change the revision.
 pub(super) fn read(scope: &Field) -> Result<Scope, LoadError> {
     let [namespaces, labels, expressions] = scope.keys(["namespaces", "matchLabels", "matchExpressions"])?;
-    let namespaces = namespaces.as_ref().map(read_namespaces).transpose()?;
+    // With its last entry commented out, the list would otherwise open the policy to every namespace.
+    let left_empty =
+        scope.entries()?.into_iter().find_map(|(key, list)| (key == "namespaces").then_some(list));
+    let namespaces = namespaces.or(left_empty).as_ref().map(read_namespaces).transpose()?;
 
     let mut requirements = Vec::new();
     for (key, value) in labels.as_ref().map_or(Ok(Vec::new()), Field::entries)? {
@@ -24,14 +27,13 @@ pub(super) fn read(scope: &Field) -> Result<Scope, LoadError> {
 }
 
 fn read_namespaces(list: &Field) -> Result<Vec<Text>, LoadError> {
-    let namespaces = sorted_set(list, |namespace| match namespace.text()? {
-        name if name.len() <= 63 && is_dns_label(name) => Ok(name.into()),
-        name => Err(namespace.error(format!("`{name}` is not a namespace name"))),
-    })?;
-    if namespaces.is_empty() {
+    if list.is_null() || list.items()?.is_empty() {
         return Err(list.error("an empty list could mean all or none; leave it out to match every namespace"));
     }
-    Ok(namespaces)
+    sorted_set(list, |namespace| match namespace.text()? {
+        name if name.len() <= 63 && is_dns_label(name) => Ok(name.into()),
+        name => Err(namespace.error(format!("`{name}` is not a namespace name"))),
+    })
 }
 
 fn read_expression(expression: &Field) -> Result<Requirement, LoadError> {

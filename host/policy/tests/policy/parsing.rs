@@ -93,6 +93,7 @@ fn mistakes_name_their_line_and_key() {
         ("onFailure: ignore".into(), "line 2: onFailure: expected `hold` or `pass`, not `ignore`"),
         ("match:\n  namespace: [a]".into(), "line 3: match.namespace: unknown key"),
         ("match:\n  namespaces: []".into(), "line 3: match.namespaces: an empty list could mean all or none"),
+        ("match:\n  namespaces:\n  # - a".into(), "match.namespaces: an empty list could mean all or none"),
         ("match:\n  namespaces: a".into(), "line 3: match.namespaces: expected a list"),
         ("match:\n  namespaces:\n  - a\n  - team-*".into(), "line 5: match.namespaces[1]: `team-*` is not a"),
         ("match:\n  matchLabels:\n    tier:".into(), "line 4: match.matchLabels.tier: has no value"),

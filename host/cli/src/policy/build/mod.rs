@@ -14,6 +14,7 @@ use berm_policy::exported_hooks;
 use clap::Args;
 
 use super::project::{Language, PLUGIN_FILE, Project, SDK_DIR};
+use crate::output::print;
 
 #[derive(Debug, Args)]
 pub struct BuildArgs {
@@ -41,9 +42,5 @@ pub fn run(args: BuildArgs) -> Result<()> {
     };
     let plugin = project.dir.join(PLUGIN_FILE);
     fs::rename(&draft, &plugin).with_context(|| format!("cannot write {}", plugin.display()))?;
-    crate::print(&format!(
-        "Built {}: a {hook} plugin of {} KiB\n",
-        plugin.display(),
-        bytes.len().div_ceil(1024)
-    ))
+    print(&format!("Built {}: a {hook} plugin of {} KiB\n", plugin.display(), bytes.len().div_ceil(1024)))
 }

@@ -6,7 +6,7 @@ use std::{env, io};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::local::for_a_shell;
+use crate::output::for_a_shell;
 use crate::policy::project::Project;
 
 /// The program in `PATH`.

@@ -13,7 +13,7 @@ use super::folder::FolderArgs;
 use super::journal;
 use crate::args::LimitArgs;
 use crate::output::print;
-use crate::policies::start_host;
+use crate::plugin_host::start_host;
 
 #[derive(Debug, Args)]
 #[command(
@@ -28,7 +28,7 @@ pub struct ReplayArgs {
     journal: Vec<PathBuf>,
 
     /// The ConfigMap that this policy would replace or become [default: the directory's name]
-    #[arg(long)]
+    #[arg(long, value_parser = crate::values::domain)]
     name: Option<String>,
 
     /// Which changes make the exit status 3
@@ -60,7 +60,7 @@ impl std::error::Error for Changed {}
 
 pub async fn run(ReplayArgs { folder, journal: journals, name, fail_on, limits }: ReplayArgs) -> Result<()> {
     let mut folder = folder.read()?;
-    folder.name = name.unwrap_or(folder.name);
+    folder.name = name.map_or_else(|| folder.config_map_name(), Ok)?;
     let (host, hook) = (start_host(limits.get()).await?, folder.revision.hook());
     let replay = host.hear(folder.load(&host).await?, move |hearing| {
         let (mut tally, mut skipped, progress) =

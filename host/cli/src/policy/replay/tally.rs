@@ -18,6 +18,7 @@ pub struct Tally {
     pub decisions: u64,
     not_asked: u64,
     asked_sooner: u64,
+    passed_over: u64,
     groups: BTreeMap<Sort, Group>,
 }
 
@@ -41,6 +42,7 @@ impl Tally {
             Replayed::Changed(answer) => answer,
             Replayed::NotAsked => return self.not_asked += 1,
             Replayed::AskedSooner => return self.asked_sooner += 1,
+            Replayed::PassedOver => return self.passed_over += 1,
             Replayed::Same => return,
         };
         let Decision { question, answer: old, .. } = decision;
@@ -93,6 +95,7 @@ impl Tally {
                 self.asked_sooner,
                 "Unchanged, but it wants to be asked again sooner and may decide otherwise then",
             ),
+            (self.passed_over, "Unchanged, but only since it failed and `onFailure` is `pass`"),
             (self.not_asked, "Outside its match, or decided before its turn"),
             (skipped.other_hooks, "Lines of other hooks"),
             (skipped.cut_short, "Lines cut short"),
@@ -123,7 +126,11 @@ impl Sort {
             }
             Input::Snapshot(input) => {
                 let rejects = action(new) == Some(Action::Snapshot(snapshot::Action::Reject));
-                (rejects, format!("{} to {}", input.settled, input.proposed))
+                // To reject a loss of readiness is to accept it.
+                (
+                    rejects && input.proposed != snapshot::NOT_READY,
+                    format!("{} to {}", input.settled, input.proposed),
+                )
             }
             Input::Scale(input) => {
                 let target = |answer| match action(answer) {

@@ -22,7 +22,7 @@ use self::world::{Run, Setting};
 use super::folder::{Folder, FolderArgs};
 use crate::args::LimitArgs;
 use crate::output::{Format, print, print_json, table};
-use crate::policies::start_host;
+use crate::plugin_host::start_host;
 use crate::values;
 
 const DEFAULT_WARM_UP: Duration = Duration::from_secs(20);

@@ -60,7 +60,18 @@ pub fn times(text: &str, column: Option<&str>) -> Result<Vec<Duration>> {
         };
         read().with_context(|| format!("line {line}"))?;
     }
+    ensure!(
+        form != Some(Form::Seconds) || !could_be_days(&times),
+        "its numbers could be seconds, or a spreadsheet's days since 1900; format them as dates, or count from 0"
+    );
     Ok(times)
+}
+
+/// As days they would fall in this century and within one month, and as seconds within half a minute.
+fn could_be_days(times: &[Duration]) -> bool {
+    let numbers = || times.iter().map(Duration::as_secs);
+    let span = numbers().min().zip(numbers().max());
+    span.is_some_and(|(first, last)| (36_526..73_051).contains(&first) && last - first <= 31)
 }
 
 /// The reader's own count leaves out the blank lines and comments before a row.
@@ -121,6 +132,10 @@ fn time(cell: &str, delimiter: u8) -> Result<(Form, Duration)> {
     let is_grouped = cell.rsplit_once(',').is_some_and(|(_, digits)| digits.len() == 3);
     let number = if delimiter == b';' || !is_grouped { cell.replacen(',', ".", 1) } else { cell.into() };
     if let Ok(seconds) = number.parse::<f64>() {
+        ensure!(
+            seconds < 1e11,
+            "{cell:?} is too large for seconds; if it counts milliseconds, divide by 1000"
+        );
         let seconds = Duration::try_from_secs_f64(seconds)
             .map_err(|_| anyhow!("{cell:?} is not a number of seconds from 0 up"));
         return Ok((Form::Seconds, seconds?));
@@ -181,6 +196,8 @@ mod tests {
             ("1\n09:30:00\n", "line 2: its time is not written like"),
             ("23:59:00\n00:01:00\n", "line 2: its time of day"),
             ("1\n-1\n", "line 2: \"-1\" is not a number of seconds"),
+            ("time\n1767225600000\n", "line 2: \"1767225600000\" is too large for seconds"),
+            ("46053.39\n46054.12\n", "its numbers could be seconds, or a spreadsheet's days"),
             ("user,when\n", "line 1: it has several columns"),
             ("user,time\na,\n", "line 2: its time is missing"),
         ] {

@@ -164,16 +164,18 @@ impl World<'_> {
     fn answer(&mut self, question: Question) -> Answer {
         let Input::Scale(pool) = &question.input else { return Ruling::NoOpinion.into() };
         let (limit, answer) = (pool.max_replicas, self.policy.ask(question));
+        let mut errors = Vec::from_iter(answer.passed_over.iter().map(|(_, error)| error));
         match &answer.ruling {
             Ruling::Verdict { action: Action::Scale(action), .. } => {
                 let has_moved = std::mem::replace(&mut self.target, action.target.min(limit)) != self.target;
                 self.run.target_changes += u64::from(has_moved && self.now >= self.measured.0);
             }
-            Ruling::Failed { failure: Failure::Error(error), .. } => {
-                self.run.failed_calls += 1;
-                self.run.first_failure.get_or_insert_with(|| error.clone());
-            }
+            Ruling::Failed { failure: Failure::Error(error), .. } => errors.push(error),
             _ => {}
+        }
+        for error in errors {
+            self.run.failed_calls += 1;
+            self.run.first_failure.get_or_insert_with(|| error.clone());
         }
         answer
     }

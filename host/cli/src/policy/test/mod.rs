@@ -12,7 +12,7 @@ use clap::Args;
 use self::report::Report;
 use super::folder::{FolderArgs, docker_login};
 use crate::args::LimitArgs;
-use crate::policies::start_host;
+use crate::plugin_host::start_host;
 
 #[derive(Debug, Args)]
 pub struct TestArgs {

@@ -7,8 +7,8 @@ use berm_core::hook::{Bound, Input};
 use berm_policy::{Case, Expectation, Outcome, Usage, duration_text, one_line};
 use clap::builder::styling::{AnsiColor, Style};
 
+use crate::output::print;
 use crate::policy::folder::Folder;
-use crate::print;
 
 const GOOD: Style = AnsiColor::Green.on_default();
 const BAD: Style = AnsiColor::Red.on_default().bold();

@@ -108,7 +108,7 @@ impl Own {
         set(&self.store_up, [], is_up) == 1
     }
 
-    pub(crate) fn consulted(&self, Consultation { question, answer, calls }: &Consultation) {
+    pub(crate) fn consulted(&self, Consultation { question, answer, calls, .. }: &Consultation) {
         let hook = ("hook", question.hook().name());
         for call in calls.iter().filter(|call| call.opinion != Err(Failure::Loading)) {
             observe(&self.call_time, [hook, ("policy", &call.policy)], call.took.as_secs_f64());
