@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use super::offline;
 use crate::BERM;
-use crate::policies::{enforce, rules};
+use crate::policies::{enforce, rules, submit};
 use crate::support::*;
 
 const WAIT: &str = "{when: {cause: ImagePullBackOff}, then: wait}";
@@ -43,7 +43,8 @@ async fn a_replay_changes_just_the_decisions_that_a_new_rule_would() -> Result<(
     );
     enforce(&test, policy("vip", "rollback", &vip)).await?;
     let shadow = "{plugin: builtin:rules, mode: shadow, settings: {standard: true}}";
-    enforce(&test, policy("watcher", "rollback", shadow)).await?;
+    let watcher = submit(&test, policy("watcher", "rollback", shadow)).await?;
+    assert_eq!(watcher.annotation("berm.dev/state"), Some("Shadow"));
     warm_pool(&test, "p", 1).await?;
     test.apply(sandbox("plain").with_image(BAD_IMAGE)).await?;
     test.apply(sandbox("special").with_image(BAD_IMAGE).with_label("vip", "yes")).await?;
