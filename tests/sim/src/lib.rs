@@ -13,6 +13,8 @@ mod moves;
 mod node;
 mod plugins;
 pub mod random;
+#[cfg(test)]
+mod rare;
 pub mod server;
 mod settings;
 mod settle;

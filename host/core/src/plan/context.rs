@@ -28,6 +28,7 @@ pub(super) struct Cx<'a> {
     /// A write that replaces a withdrawn one keeps its place in the queue.
     queued_since: Time,
     wake: Option<Time>,
+    awaits_read: bool,
 }
 
 pub(super) struct Write {
@@ -68,12 +69,25 @@ impl<'a> Cx<'a> {
         now: Time,
         queued_since: Time,
     ) -> Cx<'a> {
-        Cx { cache, config, now, actor, desk, memory, consulted: BTreeSet::new(), queued_since, wake: None }
+        let consulted = BTreeSet::new();
+        Cx {
+            cache,
+            config,
+            now,
+            actor,
+            desk,
+            memory,
+            consulted,
+            queued_since,
+            wake: None,
+            awaits_read: false,
+        }
     }
 
     pub fn finish(self, complete: bool) {
         self.desk.agenda.set_timer(&self.actor.to_ref(), self.wake);
-        if complete {
+        // A pool's plan goes on past an open read. If it forgot its other reads, they would take turns for ever.
+        if complete && !self.awaits_read {
             self.memory.readings.retain(|_, reading| !reading.done);
             self.memory.inquiries.retain(|hook, it| it.reply.is_none() || self.consulted.contains(hook));
             self.memory.shrink();
@@ -180,6 +194,7 @@ impl<'a> Cx<'a> {
             self.memory.readings.insert(target.clone(), Reading { basis, done: false });
             self.desk.read(Step::Confirm, &actor, self.party(), target, self.now);
         }
+        self.awaits_read = true;
         Err(Waiting)
     }
 

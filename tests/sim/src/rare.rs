@@ -1,0 +1,33 @@
+//! Schedules that once broke a guarantee, and that are too rare for a short run to draw again.
+
+use berm_core::view::Kind;
+
+use crate::moves::Kinds;
+use crate::node::Fate;
+use crate::settings::{ALLOWED_LABEL, Relic, Setting};
+use crate::users::{Image, POOL, User, place};
+use crate::{History, Move};
+
+#[test]
+fn a_pool_with_an_outdated_member_and_an_orphan_comes_to_rest() {
+    let moves = vec![
+        Move::User(User::EditTemplate(Image::One)),
+        Move::User(User::ScalePool(1)),
+        Move::Flow(0, Kinds::NONE),
+        Move::DoChores,
+        Move::Flow(0, Kinds::NONE),
+        Move::User(User::CreateClaim("a".into())),
+        Move::Kill(0),
+        Move::User(User::Set(place(Kind::Pool, POOL), Setting::Recreate(true))),
+        Move::Node("pool-bqxfz".into(), Fate::Gone),
+        Move::Flow(0, Kinds(Kinds::of(&[Kind::Service]).0 | Kinds::STORE.0)),
+        Move::User(User::Plant(Relic::OwnerlessMember)),
+        Move::Deliver(0, Kind::Service),
+        Move::Deliver(0, Kind::Sandbox),
+        Move::User(User::EditTemplate(Image::Other)),
+        Move::User(User::Set(place(Kind::Claim, "a"), Setting::PodLabel(Some(ALLOWED_LABEL)))),
+    ];
+    let (story, outcome) = History { moves, only: None }.tell();
+    assert_eq!(outcome.err().map(|violation| violation.to_string()), None);
+    assert!(story.iter().any(|line| line.contains("DeleteStale")), "{story:#?}");
+}
