@@ -143,7 +143,11 @@ fn time(cell: &str, delimiter: u8) -> Result<(Form, Duration)> {
     if let Ok(at) = cell.parse() {
         return Ok((Form::DateAndTime, since_epoch(at)?));
     }
-    if let (Ok(at), true) = (cell.parse::<DateTime>(), cell.contains(':')) {
+    let date_and_time = match cell.find('/') {
+        Some(4) => DateTime::strptime("%Y/%m/%d %T%.f", cell).or(DateTime::strptime("%Y/%m/%d %R", cell)),
+        _ => cell.parse(),
+    };
+    if let (Ok(at), true) = (date_and_time, cell.contains(':')) {
         return Ok((Form::DateAndTime, since_epoch(TimeZone::UTC.to_timestamp(at)?)?));
     }
     if let (Ok(at), true) = (
@@ -154,7 +158,7 @@ fn time(cell: &str, delimiter: u8) -> Result<(Form, Duration)> {
     }
     match cell {
         "" => bail!("its time is missing"),
-        _ if cell.contains('/') => {
+        _ if cell.find('/').is_some_and(|digits| digits <= 2) => {
             bail!("{cell:?} may have the day or the month first; write 2026-01-31 09:30:00")
         }
         _ if cell.contains(',') => bail!("the comma in {cell:?} may be a decimal one or not; write 1234.5"),
@@ -180,6 +184,7 @@ mod tests {
             "# exported\nseconds\n0\n\"1,5\"\n61\n",
             "timestamp\tuser\n2026-01-31 23:59:00\ta\n2026-01-31 23:59:01.5\tb\n2026-02-01 00:00:01\n",
             "name,creationTimestamp\na,2026-01-31T10:00:00Z\nb,2026-01-31T11:00:01.5+01:00\nc,2026-01-31T10:01:01Z",
+            "2026/1/31 9:59\n2026/01/31 09:59:01.5\n2026/1/31 10:00:01",
             "9:59:00\n9:59:01.5\n10:00:01",
         ] {
             assert_eq!(gaps(text), Ok(vec![0, 1500, 61_000]), "{text:?}");
