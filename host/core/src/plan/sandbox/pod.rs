@@ -88,6 +88,10 @@ fn creation_notice(site: &Site, record: &Progress) -> Option<Report> {
 }
 
 pub(super) fn adopt(cx: &mut Cx, site: &Site, pod: &Pod) -> Plan {
+    if pod.meta.key != site.sandbox.meta.key {
+        // The Sandbox may already have a pod of its own name, which the watch misses if it lost its label.
+        cx.confirm([Ref::new(Kind::Pod, site.sandbox.meta.key.clone())])?;
+    }
     // Deleting a Sandbox with `--cascade=orphan` also leaves such a pod, and it must stay free.
     cx.confirm_after(site.sandbox.to_ref(), &pod.meta.stamp())?;
     let edit = Edit { owner: Some(site.sandbox.owner()), ..labels::edit(site.sandbox, pod) };
