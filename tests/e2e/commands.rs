@@ -75,10 +75,9 @@ async fn run_serves_probes_and_metrics_and_stops_cleanly_on_sigterm() -> Result<
     assert!(test.berm.probe("/healthz").await?.0.is_success());
     warm_pool(&test, "p", 1).await?;
     let served = serve(&test, CLAIM, claim("c", "p")).await?;
-    // The status is seen before Berm has the reply that it counts.
-    witness(&test).await?;
-    let metrics = test.berm.metrics().await?;
-    let warm = metrics.sum("agent_sandbox_claim_creation_total", &[("launch_type", "warm")]);
+    let name = "agent_sandbox_claim_creation_total";
+    let metrics = test.berm.metrics_once(|it| it.sum(name, &[]).is_some()).await?;
+    let warm = metrics.sum(name, &[("launch_type", "warm")]);
     assert_eq!(warm, Some(1.0), "{}", metrics.text);
 
     test.berm.stop().await?;

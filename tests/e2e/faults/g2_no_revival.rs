@@ -129,8 +129,8 @@ async fn a_claim_turns_ready_once_while_its_own_watch_lags() -> Result<()> {
     lag.lift().await?;
     rig.heartbeat().await?;
     assert_eq!(rig.get(CLAIM, "c").await?, ready);
-    let metrics = rig.berm.metrics().await?;
-    let counted = metrics.sum("agent_sandbox_claim_controller_startup_latency_ms_count", &[]);
-    assert_eq!(counted, Some(1.0), "{}", metrics.text);
+    let name = "agent_sandbox_claim_controller_startup_latency_ms_count";
+    let metrics = rig.berm.metrics_once(|it| it.sum(name, &[]).is_some()).await?;
+    assert_eq!(metrics.sum(name, &[]), Some(1.0), "{}", metrics.text);
     rig.judge().await
 }

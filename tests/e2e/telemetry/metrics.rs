@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Context;
 use berm_harness::prelude::*;
-use berm_harness::{CHART, Metrics, poll};
+use berm_harness::{CHART, Metrics};
 use berm_local::{Valkey, ValkeyOptions};
 
 use crate::BERM;
@@ -16,13 +16,6 @@ fn names_in(text: &str) -> BTreeSet<String> {
         .filter(|word| word.starts_with("berm_") || word.starts_with("agent_sandbox"))
         .map(String::from)
         .collect()
-}
-
-async fn scrape_until(test: &Test, wanted: impl Fn(&Metrics) -> bool) -> Result<Metrics> {
-    match poll(|| async { Ok(Some(test.berm.metrics().await?).filter(&wanted)) }).await? {
-        Some(metrics) => Ok(metrics),
-        None => test.berm.metrics().await,
-    }
 }
 
 async fn live_a_whole_life(test: &Test) -> Result<()> {
@@ -49,7 +42,7 @@ async fn live_a_whole_life(test: &Test) -> Result<()> {
 async fn upstreams_metrics_count_what_happened_and_name_no_object() -> Result<()> {
     let test = Test::start(BERM).await?;
     live_a_whole_life(&test).await?;
-    let metrics = scrape_until(&test, |it| it.sum("agent_sandbox_finished_total", &[]).is_some()).await?;
+    let metrics = test.berm.metrics_once(|it| it.sum("agent_sandbox_finished_total", &[]).is_some()).await?;
 
     let warm = [("launch_type", "warm"), ("sandbox_template", "p")];
     let direct = [("owned_by", "None"), ("sandbox_template", "__unknown__"), ("namespace", test.name())];
@@ -102,7 +95,7 @@ async fn all_that_the_dashboard_the_alerts_and_the_manual_name_is_in_a_scrape() 
         named.extend(manual.iter().filter(|name| !is_served(&format!("{name}_count"))).cloned());
         Vec::from_iter(named.into_iter().filter(|name| !is_served(name)))
     };
-    let metrics = scrape_until(&test, |metrics| missing(metrics).is_empty()).await?;
+    let metrics = test.berm.metrics_once(|metrics| missing(metrics).is_empty()).await?;
     assert!(names_in(&chart).len() > 15);
     assert_eq!(missing(&metrics), [""; 0]);
     assert_eq!(metrics.sum("berm_policy_rejected", &[]), Some(1.0));

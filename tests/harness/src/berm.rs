@@ -161,6 +161,15 @@ impl Berm {
         Ok(Metrics { text })
     }
 
+    /// The first scrape that is `wanted`, else a last one to assert on. A test sees a write before Berm
+    /// has the reply that it counts.
+    pub async fn metrics_once(&self, wanted: impl Fn(&Metrics) -> bool) -> Result<Metrics> {
+        match poll(|| async { Ok(Some(self.metrics().await?).filter(&wanted)) }).await? {
+            Some(metrics) => Ok(metrics),
+            None => self.metrics().await,
+        }
+    }
+
     /// The status and body that `/healthz` or `/readyz` answers now.
     pub async fn probe(&self, path: &str) -> Result<(StatusCode, String)> {
         self.get("Serving health probes", path).await
