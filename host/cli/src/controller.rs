@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use berm_cluster::leader::Election;
 use berm_cluster::preflight::{self, Reach};
-use berm_cluster::telemetry::{Health, Journal, Metrics, Role, Telemetry, Traces};
+use berm_cluster::telemetry::{Health, Journal, Metrics, Telemetry, Traces};
 use berm_cluster::{Connection, ControlLoop, Mirror, SessionStore};
 use berm_core::Config;
 use tokio::time::timeout;
@@ -118,7 +118,7 @@ impl Replica {
             let win = async {
                 standby.warm_up().await?;
                 // A standby counts as ready, or a rolling update would never retire the old leader.
-                standby.follow_during(election.win(|| health.assume(Role::Standby))).await?
+                standby.follow_during(election.win(|| health.finish_starting())).await?
             };
             tokio::select! {
                 () = stop.cancelled() => return Ok(()),
@@ -131,7 +131,7 @@ impl Replica {
                 outcome = self.lead(standby, stop) => return outcome,
             }
             self.policies.lead(false);
-            health.assume(Role::Starting);
+            health.end_term();
             let ControlLoop { client, sessions, telemetry, .. } = &self.control_loop;
             standby = mirror(client, &self.reach, &self.tuning, sessions.is_some(), telemetry);
         }

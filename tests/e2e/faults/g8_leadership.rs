@@ -101,6 +101,7 @@ async fn a_standby_serves_claims_from_its_cache_but_counts_pools_anew() -> Resul
 
     let served = serve(rig, CLAIM, claim("c", "p")).await?;
     assert_ne!(bound(&served), "c", "the claim started cold");
+    assert_eq!(standby.metrics().await?.sum("berm_leader", &[]), Some(1.0), "it writes, so it leads");
     let is_refill = |write: &Write| write.verb == "create" && write.resource == "sandboxes";
     assert_eq!(standby.writes().await?.into_iter().find(is_refill), None);
     list.lift().await?;

@@ -28,7 +28,7 @@ use throttle::Throttle;
 pub(crate) use watch::{Age, list};
 
 use crate::SessionStore;
-use crate::telemetry::{Exchange, Role, Telemetry};
+use crate::telemetry::{Exchange, Telemetry};
 
 /// What a leader works with.
 pub struct ControlLoop {
@@ -66,6 +66,7 @@ impl ControlLoop {
         let mut scopes = self.host.snapshot_scopes();
         scopes.mark_changed();
 
+        health.begin_term();
         let mut events = mirror.elect().await?;
         loop {
             let pause = mirror.core.next_wake().map(|at| at.since(now()));
@@ -92,7 +93,7 @@ impl ControlLoop {
                 errands.begin(request, &mirror)?;
             }
             if mirror.core.has_listed_members() {
-                health.assume(Role::Leader);
+                health.finish_starting();
             }
         }
         errands.requests.join_all().await;

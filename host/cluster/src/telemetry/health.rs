@@ -19,17 +19,12 @@ const PROBATION: Duration = Duration::from_secs(10);
 #[derive(Clone, Default)]
 pub struct Health(watch::Sender<Vitals>);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Role {
-    #[default]
-    Starting,
-    Standby,
-    Leader,
-}
-
 #[derive(Default)]
 struct Vitals {
-    role: Role,
+    /// From the first moment of a term, when its lists may not have come yet.
+    leads: bool,
+    /// It stands by, or leads and has every list.
+    has_started: bool,
     last_pulse: Option<Instant>,
     /// By the kind that is watched.
     watches: BTreeMap<&'static str, Option<Outage>>,
@@ -76,12 +71,12 @@ impl Vitals {
     }
 
     fn liveness(&self, now: Instant) -> Result<(), String> {
-        self.check(if self.role == Role::Leader { DEAD_AFTER } else { Duration::MAX }, now)
+        self.check(if self.leads { DEAD_AFTER } else { Duration::MAX }, now)
     }
 
     fn readiness(&self, now: Instant) -> Result<(), String> {
         self.check(UNREADY_AFTER, now)?;
-        if self.role == Role::Starting { Err("starting".into()) } else { Ok(()) }
+        if self.has_started { Ok(()) } else { Err("starting".into()) }
     }
 }
 
@@ -94,16 +89,29 @@ impl Health {
         self.0.borrow().readiness(Instant::now())
     }
 
-    pub fn role(&self) -> Role {
-        self.0.borrow().role
+    pub(crate) fn leads(&self) -> bool {
+        self.0.borrow().leads
     }
 
-    pub fn assume(&self, role: Role) {
-        self.0.send_if_modified(|vitals| std::mem::replace(&mut vitals.role, role) != role);
+    pub(crate) fn has_started(&self) -> bool {
+        self.0.borrow().has_started
+    }
+
+    pub fn finish_starting(&self) {
+        self.0.send_if_modified(|vitals| !std::mem::replace(&mut vitals.has_started, true));
+    }
+
+    pub(crate) fn begin_term(&self) {
+        self.note(|vitals| vitals.leads = true);
+    }
+
+    /// A deposed leader drops its cache, and so starts anew.
+    pub fn end_term(&self) {
+        self.note(|vitals| (vitals.leads, vitals.has_started) = (false, false));
     }
 
     pub async fn started(&self) {
-        let _ = self.0.subscribe().wait_for(|vitals| vitals.role != Role::Starting).await;
+        let _ = self.0.subscribe().wait_for(|vitals| vitals.has_started).await;
     }
 
     pub(crate) fn pulse(&self) {
@@ -149,25 +157,33 @@ mod tests {
     #[test]
     fn a_stuck_loop_fails_both_probes() {
         let at = clock();
-        let vitals = Vitals { role: Role::Standby, last_pulse: Some(at(0)), ..Vitals::default() };
+        let vitals = Vitals { has_started: true, last_pulse: Some(at(0)), ..Vitals::default() };
         assert_eq!((vitals.liveness(at(29)), vitals.readiness(at(29))), (Ok(()), Ok(())));
         assert!(vitals.liveness(at(30)).unwrap_err().contains("stuck") && vitals.readiness(at(30)).is_err());
     }
 
     #[test]
     fn a_dead_watch_makes_anyone_unready_and_has_only_a_leader_restarted() {
-        let (at, mut vitals) = (clock(), Vitals { role: Role::Standby, ..Vitals::default() });
+        let (at, mut vitals) = (clock(), Vitals { has_started: true, ..Vitals::default() });
         vitals.failed("Pod", "forbidden".into(), at(0));
         assert_eq!(vitals.readiness(at(4)), Ok(()));
         assert_eq!(vitals.readiness(at(5)), Err("the watch of Pod has failed for 5s: forbidden".into()));
         assert_eq!(vitals.liveness(at(600)), Ok(()));
-        vitals.role = Role::Leader;
+        vitals.leads = true;
+        assert!(vitals.liveness(at(59)).is_ok() && vitals.liveness(at(60)).is_err());
+    }
+
+    #[test]
+    fn a_leader_whose_first_list_never_comes_is_restarted() {
+        let (at, mut vitals) = (clock(), Vitals { leads: true, ..Vitals::default() });
+        vitals.failed("Sandbox", "timeout".into(), at(0));
+        assert_eq!(vitals.readiness(at(1)), Err("starting".into()));
         assert!(vitals.liveness(at(59)).is_ok() && vitals.liveness(at(60)).is_err());
     }
 
     #[test]
     fn a_watch_that_breaks_whenever_it_opens_is_dead_and_one_that_stays_open_is_not() {
-        let (at, mut vitals) = (clock(), Vitals { role: Role::Leader, ..Vitals::default() });
+        let (at, mut vitals) = (clock(), Vitals { leads: true, has_started: true, ..Vitals::default() });
         for second in (0..=60).step_by(5) {
             vitals.failed("Pod", "unreadable".into(), at(second));
             vitals.opened("Pod", at(second));

@@ -16,8 +16,8 @@ use berm_core::session;
 use berm_core::view::Object;
 use berm_policy::Consultation;
 
+pub use self::health::Health;
 pub(crate) use self::health::PULSE;
-pub use self::health::{Health, Role};
 pub use self::journal::Journal;
 pub use self::metrics::Metrics;
 pub use self::traces::Traces;

@@ -21,7 +21,7 @@ use tokio::sync::Notify;
 use self::census::Census;
 use self::own::Own;
 use self::standard::Standard;
-use super::{Exchange, Health, Role};
+use super::{Exchange, Health};
 
 /// After this, a scrape makes do with the last census.
 const CENSUS_PATIENCE: Duration = Duration::from_secs(2);
@@ -63,14 +63,15 @@ impl Deref for Metrics {
 
 impl Metrics {
     pub(super) async fn scrape(&self, health: &Health) -> Result<String, fmt::Error> {
-        if health.role() == Role::Leader {
+        // A leader that is still starting may have only a part of the objects.
+        if health.leads() && health.has_started() {
             let taken = self.0.census_taken.notified();
             self.0.census_wanted.notify_one();
             let _ = tokio::time::timeout(CENSUS_PATIENCE, taken).await;
         }
         let (registry, mut text) = (self.registry(), String::new());
         // Dashboards add up the replicas, so only the leader may count the cluster's objects.
-        if health.role() != Role::Leader {
+        if !health.leads() {
             self.0.census.clear();
         }
         self.0.own.examined(health);

@@ -8,7 +8,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::registry::Registry;
 
 use super::family::{Counters, Gauges, Histograms, count, family, histograms, labels, observe, set};
-use crate::telemetry::{Exchange, Health, Role};
+use crate::telemetry::{Exchange, Health};
 
 const API_SECONDS: &[f64] = &[0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0];
 const PLUGIN_SECONDS: &[f64] = &[0.000_05, 0.000_1, 0.000_25, 0.000_5, 0.001, 0.005, 0.025, 0.1, 0.5, 1.0];
@@ -68,12 +68,12 @@ impl Own {
     }
 
     pub(super) fn examined(&self, health: &Health) {
-        set(&self.leader, [], health.role() == Role::Leader);
+        set(&self.leader, [], health.leads());
         for (kind, is_up) in health.watches() {
             set(&self.watches, [("kind", kind)], is_up);
         }
         // A former leader would go on reporting an outage that is long over.
-        if health.role() != Role::Leader {
+        if !health.leads() {
             self.store_up.clear();
         }
     }
