@@ -3,8 +3,17 @@
 /// Defines a hook's `Policy` trait, its `Answer`, its export macro, and the bindings for its WIT world.
 ///
 /// The module must define `Input` and `Verdict`, and their conversions from and to `abi::wit`.
+///
+/// A hook that is newer than 1.0.0 names the WIT directories to read, and the module that its package
+/// gets: with two versions in view, the generator puts the version in that name.
 macro_rules! hook {
     ($hook:ident, $export:ident, world: $world:tt, on_error: $on_error:literal) => {
+        hook!($hook, $export, world: $world, path: "wit", package: policy, on_error: $on_error);
+    };
+    (
+        $hook:ident, $export:ident, world: $world:tt, path: $path:tt, package: $package:ident,
+        on_error: $on_error:literal
+    ) => {
         #[doc = concat!("A ", stringify!($hook), " policy, deserialised from its settings. Export it with")]
         #[doc = concat!("[`", stringify!($export), "!`](crate::", stringify!($export), ").")]
         pub trait Policy: serde::de::DeserializeOwned {
@@ -32,11 +41,12 @@ macro_rules! hook {
         /// Public only for the export macro.
         #[doc(hidden)]
         pub mod abi {
-            pub use self::exports::berm::policy::$hook as wit;
+            pub use self::exports::berm::$package::$hook as wit;
             use super::{Answer, Input, Policy};
             use $crate::abi::{Export, FromWit, check_settings, decide, millis};
 
             wit_bindgen::generate!({
+                path: $path,
                 world: $world,
                 pub_export_macro: true,
                 with: {

@@ -1,7 +1,8 @@
 //! Write policy plugins for Berm in Rust.
 //!
 //! A plugin is one type. Berm deserialises it from the policy's [`settings`], and asks it a question
-//! through the `Policy` trait of one hook: [`rollback`], [`snapshot`] or [`scale`].
+//! through the `Policy` trait of one hook: [`rollback`], [`snapshot`], [`scale`], [`admit`] or
+//! [`lifetime`].
 //!
 //! ```
 //! use berm_sdk::rollback::{Answer, Input, Policy, Verdict};
@@ -43,9 +44,11 @@
 
 #[doc(hidden)]
 pub mod abi;
+pub mod admit;
 mod answer;
 mod facts;
 mod hook;
+pub mod lifetime;
 mod names;
 pub mod rollback;
 pub mod scale;

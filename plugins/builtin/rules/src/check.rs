@@ -20,7 +20,12 @@ pub fn findings(Rules { rules, standard }: &Rules) -> Result<Vec<Finding>, Findi
         if let Some(error) = contradiction(rule) {
             return Err(in_rule(error));
         }
-        let doubts = [hits_healthy_starts(rule), overlong_delay(rule), overtaken(index, rules)];
+        let doubts = [
+            hits_healthy_starts(rule),
+            meant_as_lifetime(rule),
+            overlong_delay(rule),
+            overtaken(index, rules),
+        ];
         warnings.extend(unknown_causes(rule).chain(doubts.into_iter().flatten()).map(in_rule));
     }
     Ok(warnings)
@@ -67,6 +72,17 @@ fn hits_healthy_starts(Rule { when, then, .. }: &Rule) -> Option<Finding> {
         let message = "this rule acts on any wait at once, even an ordinary start-up or resize (cause \
                        `Starting` or `Resizing`): name the failures in `cause`, or allow time with `after`";
         Finding::new("", message)
+    })
+}
+
+fn meant_as_lifetime(Rule { when, then, .. }: &Rule) -> Option<Finding> {
+    let is_about_failure =
+        !when.cause.is_empty() || when.attempts() != (1..=u32::MAX) || when.pool_member == Some(true);
+    let is_timed_end = when.operation == [Operation::Run] && !when.after.is_zero() && *then != Then::Wait;
+    (is_timed_end && !is_about_failure).then(|| {
+        let message = "`operation: run` never fires for a healthy sandbox, and `after` counts from its \
+                       failure: to limit its age, use `builtin:idle` with `maxAge`; otherwise name a `cause`";
+        Finding::new("/when/operation", message)
     })
 }
 

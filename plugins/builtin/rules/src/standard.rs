@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use berm_sdk::rollback::{Answer, FailedPodPolicy, Input, Verdict};
-use berm_sdk::{Cause, Operation, Phase};
+use berm_sdk::{Cause, Kind, Operation, Phase};
 use humantime::format_duration;
 
 use crate::UNTIL_THE_CAUSE_CHANGES;
@@ -13,6 +13,9 @@ const PUBLISH: Backoff = Backoff { first: Duration::from_secs(1), longest: Durat
 const RECREATE: Backoff = Backoff { first: Duration::from_secs(5), longest: Duration::from_mins(5) };
 /// A template can cause its own eviction, such as by its use of memory.
 const DISRUPTED_ATTEMPTS: u32 = 3;
+/// Room on a node may come at any moment, but a cold start elsewhere does not depend on it.
+const DEFERRED_SIZE_WAIT: Duration = Duration::from_secs(5);
+const SIZE_WAIT: Duration = Duration::from_secs(30);
 
 pub fn decide(input: &Input) -> Answer {
     let has_failed = input.pod_phase == Some(Phase::Failed) || input.cause == Cause::Disrupted;
@@ -25,8 +28,28 @@ pub fn decide(input: &Input) -> Answer {
             .into()
     } else if input.pool_member {
         decide_for_member(input)
+    } else if input.operation == Operation::Resize
+        && input.subject.kind == Kind::SandboxClaim
+        && !input.handed_out
+    {
+        decide_for_first_size(input)
     } else {
         Answer::NoOpinion
+    }
+}
+
+/// A claim waits for the size that `admit` chose. After a roll-back, it starts cold at that size.
+fn decide_for_first_size(input: &Input) -> Answer {
+    let (wait, reason) = match input.cause {
+        Cause::Infeasible | Cause::ResizeRefused | Cause::ResizeError => {
+            (Duration::ZERO, "the warm pod cannot take the claim's size")
+        }
+        Cause::Deferred => (DEFERRED_SIZE_WAIT, "the warm pod's node has no room for the claim's size"),
+        _ => (SIZE_WAIT, "the warm pod did not reach the claim's size in time"),
+    };
+    match wait.saturating_sub(input.elapsed) {
+        Duration::ZERO => Verdict::roll_back(reason).into(),
+        left => Answer::AskAgain(left),
     }
 }
 

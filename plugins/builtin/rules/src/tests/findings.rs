@@ -111,3 +111,22 @@ fn a_policy_that_decides_nothing_is_a_warning() {
     assert_eq!(warned_at(json!(null)), [""]);
     assert_eq!(Rules { rules: Vec::new(), standard: true }.check(), Ok(Vec::new()));
 }
+
+#[test]
+fn a_rule_that_looks_meant_as_a_lifetime_points_to_idle() {
+    for (when, then, is_warned) in [
+        (json!({"operation": "run", "after": "8h"}), "roll-back", true),
+        (json!({"operation": "run", "after": "8h", "handedOut": true}), "retry", true),
+        (json!({"operation": "run", "after": "8h"}), "wait", false),
+        (json!({"operation": "run", "after": "8h", "cause": "NotReady"}), "roll-back", false),
+        (json!({"operation": "run", "after": "8h", "minAttempt": 3}), "roll-back", false),
+        (json!({"operation": "run", "after": "8h", "poolMember": true}), "roll-back", false),
+        (json!({"operation": ["provision", "run"], "after": "8h"}), "roll-back", false),
+        (json!({"operation": "run"}), "roll-back", false),
+    ] {
+        let warnings = check(json!([{"when": when, "then": then}])).unwrap();
+        let points_to_idle =
+            |it: &Finding| it.path == "/rules/0/when/operation" && it.message.contains("`builtin:idle`");
+        assert_eq!(warnings.iter().any(points_to_idle), is_warned, "{when} {then}");
+    }
+}

@@ -1,5 +1,5 @@
 use berm_sdk::rollback::FailedPodPolicy;
-use berm_sdk::{Cause, Operation, Phase};
+use berm_sdk::{Cause, Kind, Operation, Phase, Subject};
 use serde_json::json;
 
 use super::*;
@@ -114,4 +114,45 @@ fn a_canary_that_kubernetes_stopped_gets_two_more_tries() {
     stopped.facts.insert("disruption", "TerminationByKubelet").unwrap();
     let actions = [1, 2, 3].map(|attempt| action(&standard(), &Input { attempt, ..stopped.clone() }));
     assert_eq!(actions, [Action::Retry(secs(1)), Action::Retry(secs(1)), Action::RollBack]);
+}
+
+/// A claim that waits for its first size.
+fn sizing(cause: Cause, elapsed: u64) -> Input {
+    let subject = Subject { kind: Kind::SandboxClaim, ..Subject::default() };
+    Input { subject, operation: Operation::Resize, cause, elapsed: secs(elapsed), ..Input::default() }
+}
+
+#[test]
+fn a_claims_first_size_is_given_up_by_its_cause() {
+    for (cause, wait) in [
+        (Cause::Infeasible, 0),
+        (Cause::ResizeRefused, 0),
+        (Cause::ResizeError, 0),
+        (Cause::Deferred, 5),
+        (Cause::Resizing, 30),
+    ] {
+        assert_eq!(action(&standard(), &sizing(cause.clone(), wait)), Action::RollBack, "{cause}");
+        if wait > 0 {
+            assert_eq!(answer(&standard(), &sizing(cause, 1)), Answer::AskAgain(secs(wait - 1)));
+        }
+    }
+}
+
+#[test]
+fn any_other_resize_is_left_alone() {
+    let stuck = || sizing(Cause::Infeasible, 999);
+    for input in [
+        Input { handed_out: true, ..stuck() },
+        Input { pool_member: true, ..stuck() },
+        Input { subject: Subject::default(), ..stuck() },
+        Input { operation: Operation::Provision, ..stuck() },
+    ] {
+        assert_eq!(answer(&standard(), &input), Answer::NoOpinion, "{input:?}");
+    }
+}
+
+#[test]
+fn a_rule_may_give_a_first_size_more_time() {
+    let patient = json!({"standard": true, "rules": {"when": {"cause": "Deferred"}, "then": "wait"}});
+    assert!(matches!(action(&patient, &sizing(Cause::Deferred, 999)), Action::Wait(_)));
 }
