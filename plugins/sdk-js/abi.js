@@ -90,6 +90,18 @@ export function millis(duration) {
 }
 
 /**
+ * Checks a 32-bit number. The bindings would turn NaN into 0, which empties a pool, and -1 into four billion.
+ * @param {string} name
+ * @param {number} value
+ * @param {number} [least]
+ */
+export function whole(name, value, least = 0) {
+  const most = least + 2 ** 32 - 1;
+  if (Number.isInteger(value) && value >= least && value <= most) return value;
+  throw new RangeError(`${name} must be a whole number from ${least} to ${most}, not ${value}`);
+}
+
+/**
  * Turns the bindings' big integers into numbers and dates, and their pairs into maps.
  * @param {unknown} value
  * @param {string} [key]

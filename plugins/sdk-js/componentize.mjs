@@ -8,10 +8,20 @@ import { componentize } from "@bytecodealliance/componentize-js";
 
 const [worldName, output] = process.argv.slice(2);
 
+/**
+ * One text can hold several packages only if each is in braces.
+ * @param {string} path
+ */
+async function nested(path) {
+  const text = await readFile(new URL(path, import.meta.url), "utf8");
+  return `${text.replace(/^(package .+);$/m, "$1 {")}}\n`;
+}
+
 try {
+  const packages = await Promise.all(["wit/policy.wit", "wit/1.1.0/policy.wit"].map(nested));
   const { component } = await componentize({
     sourcePath: "plugin.js",
-    witWorld: await readFile(new URL("wit/policy.wit", import.meta.url), "utf8"),
+    witWorld: `package berm:plugin;\n${packages.join("")}`,
     worldName,
     // Each of these would import WASI.
     disableFeatures: ["stdio", "random", "clocks", "http", "fetch-event"],

@@ -2,7 +2,7 @@
 
 /** @import { Duration, Policy, Question, Shape } from "./types.js" */
 
-import { guest, millis, verdict } from "./abi.js";
+import { guest, millis, verdict, whole } from "./abi.js";
 
 export { noOpinion } from "./abi.js";
 
@@ -39,8 +39,8 @@ export function policy(definition) {
  */
 export function scaleTo(target, reason, { maxCreate, askAgain } = {}) {
   const decision = {
-    target: count("target", target),
-    maxCreate: maxCreate === undefined ? undefined : count("maxCreate", maxCreate),
+    target: whole("target", target),
+    maxCreate: maxCreate === undefined ? undefined : whole("maxCreate", maxCreate),
     askAgain: askAgain === undefined ? undefined : millis(askAgain),
   };
   return verdict("scale", decision, reason);
@@ -54,14 +54,4 @@ export function scaleTo(target, reason, { maxCreate, askAgain } = {}) {
 export function claimsWithin({ claims }, window) {
   const start = Math.max(0, claims.length - Math.ceil(window / 1000));
   return claims.slice(start).reduce((sum, { warm, cold }) => sum + warm + cold, 0);
-}
-
-/**
- * The bindings would turn NaN into 0, which empties the pool, and -1 into four billion.
- * @param {string} name
- * @param {number} value
- */
-function count(name, value) {
-  if (Number.isInteger(value) && value >= 0 && value < 2 ** 32) return value;
-  throw new RangeError(`${name} must be a whole number from 0 to ${2 ** 32 - 1}, not ${value}`);
 }

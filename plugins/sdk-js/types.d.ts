@@ -1,5 +1,7 @@
-// What a plugin is given and may answer. wit/policy.wit describes each field.
+// What a plugin is given and may answer. The files in wit/ describe each field.
 
+export type { AdmitInput, Candidate, Terms } from "./admit.js";
+export type { Activity, LifetimeInput, Port } from "./lifetime.js";
 export type { RollbackInput } from "./rollback.js";
 export type { ScaleInput } from "./scale.js";
 export type { Condition, Container, Pod, SnapshotInput } from "./snapshot.js";

@@ -75,9 +75,9 @@ impl CandidateEvaluator<'_> {
 }
 
 /// The action alone, without the policy or the reason. `Err` is a failure.
-fn effect(ruling: &Ruling) -> Result<Option<Action>, ()> {
+fn effect(ruling: &Ruling) -> Result<Option<&Action>, ()> {
     match ruling {
-        Ruling::Verdict { action, .. } => Ok(Some(*action)),
+        Ruling::Verdict { action, .. } => Ok(Some(action)),
         Ruling::NoOpinion => Ok(None),
         Ruling::Failed { .. } => Err(()),
     }

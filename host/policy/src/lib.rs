@@ -40,7 +40,7 @@ pub use limits::{Limits, Size};
 pub use queued::Queued;
 pub use record::{Decision, Summary};
 pub use revision::{FoundPolicy, HOOK_LABEL, Mode, NamedPlugin, POLICY_FILE, Revision};
-pub use runtime::Plugin;
+pub use runtime::{Plugin, wit_world};
 pub use shadow::Comparison;
 pub use spelling::closest;
 pub use table::Pause;

@@ -17,6 +17,8 @@ pub(crate) const WORKERS: u16 = 1;
 const BACKLOG: usize = 256;
 const DIFFERENCES_LOGGED_PER_SECOND: usize = 10;
 const RECHECK: Duration = Duration::from_secs(5);
+/// A wait ends, but every sandbox has a lifetime for as long as it exists, so it is asked about less often.
+const RECHECK_LIFETIME: Duration = Duration::from_secs(60);
 
 /// How a shadow's opinion on one question compares with the real answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,17 +84,21 @@ impl Shadows {
     }
 }
 
-/// Makes the controller ask about a waiting operation again soon.
-/// Otherwise a shadow would see it only as it
-/// starts to wait, and never show a rule such as "give up after 30 s".
+/// Makes the controller ask again soon about a subject that is left as it is. Otherwise a shadow
+/// would see it only once, and never show a rule such as "give up after 30 s".
 pub(crate) fn schedule_recheck(hook: Hook, answer: &mut Answer) {
-    if is_waiting(&answer.ruling) && hook.example_actions().into_iter().any(Action::is_wait) {
-        answer.ask_again = Some(answer.ask_again.map_or(RECHECK, |asked| asked.min(RECHECK)));
-    }
+    let recheck = match hook {
+        Hook::Rollback => is_like_no_opinion(&answer.ruling).then_some(RECHECK),
+        Hook::Lifetime => is_like_no_opinion(&answer.ruling).then_some(RECHECK_LIFETIME),
+        // A claim may wait under any verdict, and is not asked about once it is served or refused.
+        Hook::Admit => Some(RECHECK),
+        Hook::Snapshot | Hook::Scale => None,
+    };
+    answer.ask_again = answer.ask_again.into_iter().chain(recheck).min();
 }
 
-fn is_waiting(ruling: &Ruling) -> bool {
-    *ruling == Ruling::NoOpinion || ruling.action().is_some_and(Action::is_wait)
+fn is_like_no_opinion(ruling: &Ruling) -> bool {
+    *ruling == Ruling::NoOpinion || ruling.action().is_some_and(Action::is_like_no_opinion)
 }
 
 impl Shadow {
@@ -107,7 +113,7 @@ impl Shadow {
         let may_log = || lock(&self.log_limit).take(1) == 1;
         match self.policy.decide(question) {
             Ok(Opinion::None { .. }) => Comparison::NoOpinion,
-            Ok(Opinion::Verdict { action, .. }) if agrees(action, real) => Comparison::Same,
+            Ok(Opinion::Verdict { action, .. }) if agrees(&action, real) => Comparison::Same,
             Ok(Opinion::Verdict { action, reason }) => {
                 if may_log() {
                     let (would, real) = (action.outcome(), describe_ruling(real));
@@ -127,9 +133,9 @@ impl Shadow {
     }
 }
 
-fn agrees(action: Action, real: &Ruling) -> bool {
-    if action.is_wait() {
-        is_waiting(real)
+fn agrees(action: &Action, real: &Ruling) -> bool {
+    if action.is_like_no_opinion() {
+        is_like_no_opinion(real)
     } else {
         real.action().map(Action::outcome) == Some(action.outcome())
     }

@@ -1,8 +1,8 @@
 """Write policy plugins for Berm in Python.
 
 A plugin is one dataclass in `plugin.py`, marked with `export`. It derives from the `Policy` of one
-hook: `berm.rollback`, `berm.snapshot` or `berm.scale`. Its fields are the policy's settings, which
-are read as `berm.settings` describes.
+hook: `berm.rollback`, `berm.snapshot`, `berm.scale`, `berm.admit` or `berm.lifetime`. Its fields are
+the policy's settings, which are read as `berm.settings` describes.
 
 A plugin has no clock, network, files or randomness, and remembers nothing between calls. Take the
 time from the input's `now`, and import at the top of the file. `print` writes to the controller's log.

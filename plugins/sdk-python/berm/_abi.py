@@ -5,7 +5,7 @@ from dataclasses import fields, is_dataclass
 from datetime import UTC, datetime, timedelta
 from importlib import import_module
 from types import NoneType
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 from berm import Facts, NoOpinion
 
@@ -44,20 +44,35 @@ def lower(answer: object, hook: str, wit: Any) -> Any:
     verdict = next((verdict for verdict in verdicts if isinstance(answer, verdict)), None)
     if verdict is None:
         raise TypeError(f"decide returned {answer!r}, which is no answer of the {hook} hook")
-    values = {it.name: _lower_field(it.name, it.type, getattr(answer, it.name)) for it in fields(verdict)}
+    values = _lower_fields(verdict, answer, wit)
     reason = values.pop("reason")
     # A verdict's class is named after its case of `action`. Without one, its fields are the verdict's.
     if action := getattr(wit, f"Action_{verdict.__name__}", None):
-        values = {"action": action(*values.values())}
+        payload: Any = get_type_hints(action).get("value")
+        is_record = hasattr(payload, "__dataclass_fields__")
+        values = {"action": action(payload(**values)) if is_record else action(*values.values())}
     return wit.Answer_Verdict(wit.Verdict(**values, reason=reason, facts=[]))
 
 
-def _lower_field(name: str, annotation: Any, value: object) -> object:
-    if NoneType in (arguments := get_args(annotation)):
-        return None if value is None else _lower_field(name, arguments[0], value)
+def _lower_fields(record: Any, value: object, wit: Any) -> dict[str, object]:
+    return {it.name: _lower_field(it.name, it.type, getattr(value, it.name), wit) for it in fields(record)}
+
+
+def _lower_field(name: str, annotation: Any, value: object, wit: Any) -> object:
+    arguments = get_args(annotation)
+    if NoneType in arguments:
+        return None if value is None else _lower_field(name, arguments[0], value, wit)
     if annotation is timedelta:
         return _millis(value)
-    return _count(name, value) if annotation is int else annotation(value)
+    if annotation is int or get_origin(annotation) is Annotated:
+        return _whole(name, value, arguments[1] if arguments else range(2**32))
+    if name == "reason":
+        return str(value)
+    if not isinstance(value, annotation):
+        raise TypeError(f"{name} must be a {annotation.__name__}, not {value!r}")
+    if is_dataclass(value):
+        return getattr(wit, annotation.__name__)(**_lower_fields(annotation, value, wit))
+    return value
 
 
 def _millis(duration: object) -> int:
@@ -67,7 +82,8 @@ def _millis(duration: object) -> int:
     return max(0, -(-duration // _MILLISECOND))
 
 
-def _count(name: str, value: object) -> int:
-    if not isinstance(value, int) or not 0 <= value < 2**32:
-        raise ValueError(f"{name} must be a whole number from 0 to {2**32 - 1}, not {value!r}")
+def _whole(name: str, value: object, allowed: range) -> int:
+    if not isinstance(value, int) or not allowed.start <= value < allowed.stop:
+        bounds = f"from {allowed.start} to {allowed.stop - 1}"
+        raise ValueError(f"{name} must be a whole number {bounds}, not {value!r}")
     return value

@@ -49,6 +49,7 @@ impl Plugins {
         }
         let action = match (self, &question.input) {
             (Plugins::Wild(seed), _) => return wild(seed, question),
+            (_, Input::Admit(_) | Input::Lifetime(_)) => return Ruling::NoOpinion.into(),
             (_, Input::Snapshot(_)) => Action::Snapshot(snapshot::Action::Accept),
             (_, Input::Scale(pool)) => {
                 Action::Scale(scale::Action { target: pool.replicas, max_create: None, ask_again: None })
@@ -86,7 +87,7 @@ fn wild(seed: u32, question: &Question) -> Answer {
     let ruling = match (rng.u8(..12), &question.input) {
         (0, _) => failed(Failure::Error("trap".into())),
         (1, _) => failed(Failure::Loading),
-        (2, _) => Ruling::NoOpinion,
+        (2, _) | (_, Input::Admit(_) | Input::Lifetime(_)) => Ruling::NoOpinion,
         (3..=7, Input::Rollback(_)) => verdict(Action::Rollback(rollback::Action::Wait(delay))),
         (8 | 9, Input::Rollback(_)) => verdict(Action::Rollback(rollback::Action::Retry(delay))),
         (_, Input::Rollback(_)) => verdict(Action::Rollback(rollback::Action::RollBack)),

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use berm_policy::wit_world;
 
 use super::{manifest, tool};
 use crate::project::{Project, SDK_DIR};
@@ -17,6 +18,6 @@ pub fn build(project: &Project, output: &Path) -> Result<()> {
         return Err(tool::missing(project, "componentize-js"));
     }
     let mut command = tool::command(project, &node)?;
-    command.arg(format!("{SDK_DIR}/componentize.mjs")).arg(format!("{hook}-policy")).arg(output);
+    command.arg(format!("{SDK_DIR}/componentize.mjs")).arg(wit_world(hook)).arg(output);
     tool::run(&mut command).map(drop)
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use berm_policy::wit_world;
 
 use super::{manifest, tool};
 use crate::project::{Project, SDK_DIR};
@@ -20,7 +21,8 @@ pub fn build(project: &Project, output: &Path) -> Result<()> {
         command.env("VIRTUAL_ENV", venv);
     }
     command
-        .args(["--quiet", "--wit-path", &format!("{SDK_DIR}/wit"), "--world", &format!("{hook}-policy")])
+        .args(["--wit-path", &format!("{SDK_DIR}/wit"), "--wit-path", &format!("{SDK_DIR}/wit/1.1.0")])
+        .args(["--quiet", "--world", &wit_world(hook)])
         .args(["componentize", "berm_entry", "--python-path", SDK_DIR, "--python-path", "."])
         .args(["--stub-wasi", "--output"])
         .arg(output);

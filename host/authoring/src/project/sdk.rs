@@ -14,7 +14,7 @@ macro_rules! embed {
     };
 }
 
-const WIT: &[File] = embed!("wit/" => "wit/": "policy.wit");
+const WIT: &[File] = embed!("wit/" => "wit/": "policy.wit", "1.1.0/policy.wit");
 
 const RUST: &[File] = embed!("plugins/sdk/" => "sdk/":
     "Cargo.toml",
@@ -36,7 +36,7 @@ const RUST: &[File] = embed!("plugins/sdk/" => "sdk/":
 );
 
 /// The Rust SDK reads the WIT from its own directory.
-const RUST_WIT: &[File] = embed!("wit/" => "sdk/wit/": "policy.wit");
+const RUST_WIT: &[File] = embed!("wit/" => "sdk/wit/": "policy.wit", "1.1.0/policy.wit");
 
 const PYTHON: &[File] = embed!("plugins/sdk-python/" => "":
     "berm/__init__.py",
@@ -56,7 +56,7 @@ const JS: &[File] = embed!("plugins/sdk-js/" => "":
 // Each SDK has one more file for each hook.
 macro_rules! hook_files {
     ($($Hook:ident: $name:ident,)*) => {
-        const RUST_HOOKS: &[File] = embed!("plugins/sdk/src/" => "sdk/src/": $(concat!(stringify!($name), ".rs")),*);
+        const RUST_HOOKS: &[File] = embed!("plugins/sdk/src/" => "sdk/src/": "rollback.rs", "snapshot.rs", "scale.rs");
         const PYTHON_HOOKS: &[File] =
             embed!("plugins/sdk-python/berm/" => "berm/": $(concat!(stringify!($name), ".py")),*);
         const JS_HOOKS: &[File] = embed!("plugins/sdk-js/" => "": $(concat!(stringify!($name), ".js")),*);

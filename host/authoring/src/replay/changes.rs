@@ -135,7 +135,7 @@ impl GroupKey {
 }
 
 fn verdict(answer: &Answer) -> &'static str {
-    match answer.ruling {
+    match &answer.ruling {
         Ruling::Verdict { action, .. } => action.name(),
         Ruling::NoOpinion => "no-opinion",
         Ruling::Failed { .. } => "error",

@@ -44,7 +44,7 @@ pub fn review(question: &Question, answer: &Answer) -> Vec<Bound> {
         (Input::Rollback(input), Some(Action::Rollback(rollback::Action::RollBack))) => {
             limits::forbids_roll_back(&input.operation, input.handed_out).then_some(Bound::HandedOut)
         }
-        (_, Some(Action::Rollback(rollback::Action::Retry(asked)))) => delay(asked, limits::retry_delay),
+        (_, Some(Action::Rollback(rollback::Action::Retry(asked)))) => delay(*asked, limits::retry_delay),
         (Input::Scale(input), Some(Action::Scale(action))) => {
             limits::lowered_target(action.target, input.max_replicas).map(Bound::Target)
         }

@@ -61,9 +61,9 @@ pub enum Ruling {
 }
 
 impl Ruling {
-    pub fn action(&self) -> Option<Action> {
+    pub fn action(&self) -> Option<&Action> {
         match self {
-            Ruling::Verdict { action, .. } => Some(*action),
+            Ruling::Verdict { action, .. } => Some(action),
             Ruling::NoOpinion | Ruling::Failed { .. } => None,
         }
     }

@@ -73,28 +73,28 @@ pub trait Definition: Default + Serialize + DeserializeOwned {
 }
 
 /// A hook's actions. The serde form is a flat object: the key `verdict`, and the parameters.
-pub trait Verdict: Copy + Serialize + DeserializeOwned + 'static {
-    /// One of each verdict, with every parameter set. They show which keys go with which verdict,
-    /// and of what type each is.
-    const EXAMPLES: &[Self];
-
+pub trait Verdict: Clone + Serialize + DeserializeOwned + 'static {
     /// The keys of the parameters, in the order in which they are printed.
     const PARAMETERS: &[&str];
 
+    /// One of each verdict, with every parameter set. They show which keys go with which verdict,
+    /// and of what type each is.
+    fn examples() -> Vec<Self>;
+
     /// The name in journals, logs and metrics.
-    fn name(self) -> &'static str;
+    fn name(&self) -> &'static str;
 
     /// How long the verdict stays cached, if it names a time.
-    fn lifetime(self) -> Option<Duration>;
+    fn lifetime(&self) -> Option<Duration>;
 
-    /// Whether it only waits, as the controller does when no policy has an opinion.
-    fn is_wait(self) -> bool {
+    /// Whether the controller does the same when no policy has an opinion.
+    fn is_like_no_opinion(&self) -> bool {
         false
     }
 
     /// What a shadow's verdict must share with the real one to count as the same. It leaves out
     /// delays and pacing, or two policies would hardly ever agree.
-    fn outcome(self) -> String {
+    fn outcome(&self) -> String {
         self.name().into()
     }
 }

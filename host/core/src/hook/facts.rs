@@ -69,6 +69,15 @@ pub struct PoolFacts {
     pub truncated: bool,
 }
 
+/// The facts of `admit` and `lifetime`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SubjectFacts {
+    /// Some of the tenant's text was left out of the question.
+    #[serde(skip_serializing_if = "is_empty")]
+    pub truncated: bool,
+}
+
 pub(super) fn is_empty<Facts: Default + PartialEq>(facts: &Facts) -> bool {
     *facts == Facts::default()
 }

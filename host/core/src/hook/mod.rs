@@ -1,15 +1,17 @@
 //! The decisions that the core leaves to policies.
 //!
 //! The core sends a [`Question`] out as a request and takes the [`Answer`] as an event, so a slow
-//! plugin holds up only the objects that wait for it. `wit/policy.wit` describes every field.
+//! plugin holds up only the objects that wait for it. The files in `wit` describe every field.
 //!
 //! Each hook is one module that implements [`Definition`], and one row of [`with_hooks`].
 
+pub mod admit;
 mod bounds;
 mod chain;
 mod definition;
 pub mod encoding;
 mod facts;
+pub mod lifetime;
 pub mod rollback;
 pub mod scale;
 mod scope;
@@ -21,7 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub use chain::{Answer, Failure, OnFailure, Opinion, Policies, Policy, Ruling, consult};
 pub use definition::{Definition, SAMPLE, SAMPLE_TIME, Verdict};
-pub use facts::{ContainerFacts, PodFacts, PoolFacts};
+pub use facts::{ContainerFacts, PodFacts, PoolFacts, SubjectFacts};
 pub use scope::{Budget, InstalledPolicy, Operator, PolicyBudget, Requirement, Role, Scope};
 pub use table::{Action, Hook, Input};
 
@@ -36,11 +38,13 @@ macro_rules! with_hooks {
             Rollback: rollback,
             Snapshot: snapshot,
             Scale: scale,
+            Admit: admit,
+            Lifetime: lifetime,
         }
     };
 }
 
-/// The name of each hook's built-in default. No ConfigMap can have it.
+/// The name of a hook's built-in default. No ConfigMap can have it.
 pub const DEFAULT_POLICY: &str = "(default)";
 
 /// What a question is about.

@@ -106,7 +106,7 @@ impl Definition for Input {
     }
 
     fn is_destructive(&self, old: Option<Action>, new: Option<Action>) -> bool {
-        new.is_some_and(|new| self.destroys(new) && old.map(Action::name) != Some(new.name()))
+        new.is_some_and(|new| self.destroys(new) && old.as_ref().map(Action::name) != Some(new.name()))
     }
 
     fn replay_group(&self, _: &Subject) -> String {
@@ -115,11 +115,13 @@ impl Definition for Input {
 }
 
 impl Verdict for Action {
-    const EXAMPLES: &[Action] =
-        &[Action::Wait(Duration::ZERO), Action::Retry(Duration::ZERO), Action::RollBack];
     const PARAMETERS: &[&str] = &["after"];
 
-    fn name(self) -> &'static str {
+    fn examples() -> Vec<Action> {
+        vec![Action::Wait(Duration::ZERO), Action::Retry(Duration::ZERO), Action::RollBack]
+    }
+
+    fn name(&self) -> &'static str {
         match self {
             Action::Wait(_) => "wait",
             Action::Retry(_) => "retry",
@@ -127,11 +129,11 @@ impl Verdict for Action {
         }
     }
 
-    fn lifetime(self) -> Option<Duration> {
-        if let Action::Wait(delay) = self { Some(delay) } else { None }
+    fn lifetime(&self) -> Option<Duration> {
+        if let Action::Wait(delay) = self { Some(*delay) } else { None }
     }
 
-    fn is_wait(self) -> bool {
+    fn is_like_no_opinion(&self) -> bool {
         matches!(self, Action::Wait(_))
     }
 }

@@ -165,18 +165,21 @@ impl Definition for Input {
 }
 
 impl Verdict for Action {
-    const EXAMPLES: &[Action] = &[Action { target: 0, max_create: Some(0), ask_again: Some(Duration::ZERO) }];
     const PARAMETERS: &[&str] = &["target", "maxCreate", "askAgain"];
 
-    fn name(self) -> &'static str {
+    fn examples() -> Vec<Action> {
+        vec![Action { target: 0, max_create: Some(0), ask_again: Some(Duration::ZERO) }]
+    }
+
+    fn name(&self) -> &'static str {
         "scale"
     }
 
-    fn lifetime(self) -> Option<Duration> {
+    fn lifetime(&self) -> Option<Duration> {
         self.ask_again
     }
 
-    fn outcome(self) -> String {
+    fn outcome(&self) -> String {
         format!("target {}", self.target)
     }
 }

@@ -152,14 +152,17 @@ impl Definition for Input {
 }
 
 impl Verdict for Action {
-    const EXAMPLES: &[Action] = &[Action::Accept, Action::Defer(Duration::ZERO), Action::Reject];
     const PARAMETERS: &[&str] = &["after"];
 
-    fn lifetime(self) -> Option<Duration> {
-        if let Action::Defer(delay) = self { Some(delay) } else { None }
+    fn examples() -> Vec<Action> {
+        vec![Action::Accept, Action::Defer(Duration::ZERO), Action::Reject]
     }
 
-    fn name(self) -> &'static str {
+    fn lifetime(&self) -> Option<Duration> {
+        if let Action::Defer(delay) = self { Some(*delay) } else { None }
+    }
+
+    fn name(&self) -> &'static str {
         match self {
             Action::Accept => "accept",
             Action::Defer(_) => "defer",

@@ -23,7 +23,7 @@ macro_rules! enums {
         }
 
         /// A verdict's action, exactly as the plugin gave it. The guards limit it later.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
         #[serde(untagged)]
         pub enum Action {
             $($Hook(super::$module::Action),)*
@@ -40,9 +40,9 @@ macro_rules! enums {
                 match self { $(Hook::$Hook => Input::$Hook(Definition::sample()),)* }
             }
 
-            /// See [`Verdict::EXAMPLES`].
+            /// See [`Verdict::examples`].
             pub fn example_actions(self) -> Vec<Action> {
-                match self { $(Hook::$Hook => Verdict::EXAMPLES.iter().copied().map(Action::$Hook).collect(),)* }
+                match self { $(Hook::$Hook => Verdict::examples().into_iter().map(Action::$Hook).collect(),)* }
             }
 
             /// See [`Verdict::PARAMETERS`].
@@ -76,11 +76,11 @@ macro_rules! enums {
                 match self { $(Input::$Hook(input) => input.replay_group(subject),)* }
             }
 
-            pub fn is_destructive(&self, old: Option<Action>, new: Option<Action>) -> bool {
+            pub fn is_destructive(&self, old: Option<&Action>, new: Option<&Action>) -> bool {
                 match self { $(Input::$Hook(input) => input.is_destructive($module(old), $module(new)),)* }
             }
 
-            pub fn describe_change(&self, old: Option<Action>, new: Option<Action>) -> Option<&'static str> {
+            pub fn describe_change(&self, old: Option<&Action>, new: Option<&Action>) -> Option<&'static str> {
                 match self { $(Input::$Hook(input) => input.describe_change($module(old), $module(new)),)* }
             }
         }
@@ -92,25 +92,25 @@ macro_rules! enums {
         }
 
         impl Action {
-            pub fn name(self) -> &'static str {
+            pub fn name(&self) -> &'static str {
                 match self { $(Action::$Hook(action) => action.name(),)* }
             }
 
-            pub fn lifetime(self) -> Option<Duration> {
+            pub fn lifetime(&self) -> Option<Duration> {
                 match self { $(Action::$Hook(action) => action.lifetime(),)* }
             }
 
-            pub fn is_wait(self) -> bool {
-                match self { $(Action::$Hook(action) => action.is_wait(),)* }
+            pub fn is_like_no_opinion(&self) -> bool {
+                match self { $(Action::$Hook(action) => action.is_like_no_opinion(),)* }
             }
 
-            pub fn outcome(self) -> String {
+            pub fn outcome(&self) -> String {
                 match self { $(Action::$Hook(action) => action.outcome(),)* }
             }
         }
 
-        $(fn $module(action: Option<Action>) -> Option<super::$module::Action> {
-            if let Some(Action::$Hook(action)) = action { Some(action) } else { None }
+        $(fn $module(action: Option<&Action>) -> Option<super::$module::Action> {
+            if let Some(Action::$Hook(action)) = action { Some(Clone::clone(action)) } else { None }
         })*
     };
 }
@@ -131,7 +131,7 @@ impl Hook {
         Hook::ALL.into_iter().find(|hook| hook.name() == name)
     }
 
-    /// Every name, for an error message: `rollback, snapshot or scale`.
+    /// Every name, for an error message: `rollback, snapshot, scale, admit or lifetime`.
     pub fn choices() -> String {
         let [others @ .., last] = Hook::ALL.map(Hook::name);
         format!("{} or {last}", others.join(", "))

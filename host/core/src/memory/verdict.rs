@@ -50,7 +50,7 @@ impl CachedVerdict {
         self.is_withdrawn = false;
         let failed = matches!(answer.ruling, Ruling::Failed { .. });
         self.failures = if failed { self.failures.saturating_add(1) } else { 0 };
-        let named = match answer.ruling {
+        let named = match &answer.ruling {
             Ruling::Verdict { action, .. } => action.lifetime(),
             Ruling::NoOpinion => None,
             Ruling::Failed { .. } => Some(AFTER_FAILURE.after(self.failures)),

@@ -90,12 +90,12 @@ fn verb_of_answer(Evaluation { question, answer, .. }: &Evaluation) -> Option<Ve
         Ruling::Verdict { action: Action::Scale(_), .. } => Some(Verb::Scale),
         Ruling::Verdict { action: Action::Snapshot(snapshot::Action::Defer(_)), .. } => Some(Verb::Defer),
         Ruling::Verdict { action: action @ Action::Snapshot(_), .. } => {
-            question.input.is_destructive(None, Some(*action)).then_some(Verb::Reject)
+            question.input.is_destructive(None, Some(action)).then_some(Verb::Reject)
         }
         // A verdict of the rollback hook counts once it is past the guards, and is written.
-        Ruling::Verdict { action: Action::Rollback(_), .. } | Ruling::Failed { .. } | Ruling::NoOpinion => {
-            None
-        }
+        Ruling::Verdict { action: Action::Rollback(_) | Action::Admit(_) | Action::Lifetime(_), .. }
+        | Ruling::Failed { .. }
+        | Ruling::NoOpinion => None,
     }
 }
 

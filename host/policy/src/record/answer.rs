@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use berm_core::Text;
 use berm_core::hook::encoding::DurationText;
-use berm_core::hook::{Answer, Failure, Hook, Ruling};
+use berm_core::hook::{Action, Answer, Failure, Hook, Ruling};
 use serde_json::{Map, Value, json};
 
 use super::read_guard;
@@ -39,12 +39,8 @@ pub(crate) fn read_answer(hook: Hook, field: &Field, reader: &Reader) -> Result<
         LOADING => Ruling::Failed { policy, failure: Failure::Loading },
         verdict => {
             written.insert("verdict".into(), verdict.into());
-            let action = hook.deserialize_action(Value::Object(written)).map_err(|error| {
-                let problem = error.to_string();
-                let missing = problem.strip_prefix("missing field ").map(|key| format!("{key} is missing"));
-                field.error(missing.unwrap_or(problem))
-            })?;
-            Ruling::Verdict { policy, action, reason }
+            let action = hook.deserialize_action(Value::Object(written));
+            Ruling::Verdict { policy, action: action.map_err(|error| field.error(explain(&error)))?, reason }
         }
     };
     Ok(Answer { ruling, ask_again: wake_after, passed_over })
@@ -108,16 +104,43 @@ fn read_parameters(hook: Hook, field: &Field, others: &[&str]) -> Result<Map<Str
     Ok(parameters)
 }
 
-/// Puts the value into an example verdict and round-trips that, so that `10000ms` becomes `10s`.
+/// Round-trips the value through an example verdict, so that `10000ms` becomes `10s`.
 fn read_parameter(hook: Hook, example: &Value, key: &str, field: &Field) -> Result<Value, LoadError> {
-    let mut verdict = example.clone();
-    verdict[key] = match &example[key] {
+    let action = example_with(hook, example, key, read_like(&example[key], field)?);
+    Ok(json!(action.map_err(|error| field.error(explain(&error)))?)[key].take())
+}
+
+/// Reads a value of the example's type. A map may have only the example's keys.
+fn read_like(example: &Value, field: &Field) -> Result<Value, LoadError> {
+    Ok(match example {
         Value::Number(number) if number.is_u64() => field.parse::<u32>()?.into(),
         Value::Number(_) => field.parse::<i32>()?.into(),
         Value::Bool(_) => field.parse::<bool>()?.into(),
-        Value::Object(_) => field.json_object()?,
+        Value::Object(known) => {
+            let entries = field.entries_among(&Vec::from_iter(known.keys().map(String::as_str)))?;
+            let given = entries.into_iter().filter(|(_, value)| !value.is_null());
+            let read = given.map(|(key, value)| Ok((key.to_owned(), read_like(&example[key], &value)?)));
+            Value::Object(read.collect::<Result<_, LoadError>>()?)
+        }
         _ => field.text()?.into(),
-    };
-    let action = hook.deserialize_action(verdict).map_err(|error| field.error(error))?;
-    Ok(json!(action)[key].take())
+    })
+}
+
+/// Whether two spellings of a parameter mean the same, as the sizes `500m` and `0.5` do.
+pub(super) fn is_same_parameter(key: &str, one: &Value, other: &Value) -> bool {
+    EXAMPLES.iter().filter(|(_, example)| example.get(key).is_some()).any(|(hook, example)| {
+        let [one, other] = [one, other].map(|value| example_with(*hook, example, key, value.clone()).ok());
+        one.is_some() && one == other
+    })
+}
+
+fn example_with(hook: Hook, example: &Value, key: &str, value: Value) -> serde_json::Result<Action> {
+    let mut verdict = example.clone();
+    verdict[key] = value;
+    hook.deserialize_action(verdict)
+}
+
+fn explain(error: &serde_json::Error) -> String {
+    let problem = error.to_string();
+    problem.strip_prefix("missing field ").map(|key| format!("{key} is missing")).unwrap_or(problem)
 }

@@ -11,6 +11,7 @@ use berm_core::hook::{Action, Answer, Failure, Hook, Opinion, Ruling};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::answer::is_same_parameter;
 use crate::text::{MAX_ERROR, one_line};
 
 // The verdicts that every hook has.
@@ -45,7 +46,7 @@ impl Summary {
         let decider = |policy| json!({ "policy": policy, "wakeAfter": ask_again.map(DurationText) });
         let summary = match ruling {
             Ruling::Verdict { policy, action, reason } => {
-                Summary::of_verdict(*action, reason).with(decider(policy))
+                Summary::of_verdict(action, reason).with(decider(policy))
             }
             Ruling::Failed { policy, failure } => Summary::of_failure(failure).with(decider(policy)),
             Ruling::NoOpinion => Summary::of_no_opinion(*ask_again),
@@ -57,13 +58,13 @@ impl Summary {
 
     pub(crate) fn of_opinion(opinion: &Result<Opinion, Failure>) -> Summary {
         match opinion {
-            Ok(Opinion::Verdict { action, reason }) => Summary::of_verdict(*action, reason),
+            Ok(Opinion::Verdict { action, reason }) => Summary::of_verdict(action, reason),
             Ok(Opinion::None { ask_again }) => Summary::of_no_opinion(*ask_again),
             Err(failure) => Summary::of_failure(failure),
         }
     }
 
-    fn of_verdict(action: Action, reason: &str) -> Summary {
+    fn of_verdict(action: &Action, reason: &str) -> Summary {
         Summary::default().with(json!(action)).with(json!({ "reason": reason }))
     }
 
@@ -103,7 +104,7 @@ impl Summary {
             && expected.0.iter().all(|(key, wanted)| {
                 match (self.0.get(key).unwrap_or(&Value::Null), wanted) {
                     (Value::String(reason), Value::String(part)) if key == "reason" => reason.contains(part),
-                    (found, wanted) => found == wanted,
+                    (found, wanted) => found == wanted || is_same_parameter(key, found, wanted),
                 }
             })
     }
@@ -120,8 +121,7 @@ impl fmt::Display for Summary {
         for &key in PARAMETERS.iter().chain(&["veto"]) {
             match self.0.get(key) {
                 Some(Value::Null) => write!(f, ", no {key}")?,
-                Some(Value::String(text)) => write!(f, ", {key} {text}")?,
-                Some(number) => write!(f, ", {key} {number}")?,
+                Some(value) => write!(f, ", {key} {}", spell(value))?,
                 None => {}
             }
         }
@@ -129,5 +129,17 @@ impl fmt::Display for Summary {
             Some("") | None => Ok(()),
             Some(reason) => write!(f, ": \"{}\"", one_line(reason, MAX_ERROR)),
         }
+    }
+}
+
+/// As a person would write it in YAML, such as `{cpu: 2, memory: 1Gi}`.
+fn spell(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Object(entries) => {
+            let entries = entries.iter().map(|(key, value)| format!("{key}: {}", spell(value)));
+            format!("{{{}}}", Vec::from_iter(entries).join(", "))
+        }
+        other => other.to_string(),
     }
 }

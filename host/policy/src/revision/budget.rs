@@ -12,10 +12,13 @@ const MAX_DISRUPTIONS: u32 = 1000;
 const LONGEST: Duration = Duration::from_hours(7 * 24);
 
 pub(super) fn read(budget: &Field, hook: Hook) -> Result<Budget, LoadError> {
-    if hook == Hook::Scale {
-        return Err(
-            budget.error("a scale policy never touches a sandbox that is handed out, so it takes no budget")
-        );
+    let harmless = match hook {
+        Hook::Scale => Some("a scale policy never touches a sandbox that is handed out"),
+        Hook::Admit => Some("an admit policy is asked only about claims that have no sandbox"),
+        Hook::Rollback | Hook::Snapshot | Hook::Lifetime => None,
+    };
+    if let Some(why) = harmless {
+        return Err(budget.error(format!("{why}, so it takes no budget")));
     }
     let [Some(count), Some(window)] = budget.keys(["disruptions", "per"])? else {
         return Err(budget.error("expected both keys, as in `{disruptions: 5, per: 10m}`"));

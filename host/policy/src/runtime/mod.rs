@@ -16,6 +16,7 @@ pub(crate) use self::guest::{Level, Log};
 pub use self::plugin::Plugin;
 pub(crate) use self::plugin::{Call, PluginHook};
 use self::ticker::Ticker;
+pub use self::wit_v1::wit_world;
 use crate::Limits;
 
 /// Something that a plugin finds wrong or doubtful in its settings.

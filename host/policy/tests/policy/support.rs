@@ -90,7 +90,7 @@ impl Tenant {
 
 pub fn verdict(answer: &Answer) -> (&str, Action) {
     match &answer.ruling {
-        Ruling::Verdict { policy, action, .. } => (policy, *action),
+        Ruling::Verdict { policy, action, .. } => (policy, action.clone()),
         other => panic!("expected a verdict, not {other:?}"),
     }
 }

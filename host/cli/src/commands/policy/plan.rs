@@ -86,7 +86,7 @@ pub async fn run(args: PlanArgs) -> Result<()> {
 
 fn caveats(PolicyDir { revision, .. }: &PolicyDir) -> impl Iterator<Item = &'static str> {
     let of_hook = match revision.hook() {
-        Hook::Rollback => None,
+        Hook::Rollback | Hook::Admit | Hook::Lifetime => None,
         Hook::Snapshot => {
             Some("Only pods whose readiness is changing now are judged. `mode: shadow` shows more.")
         }

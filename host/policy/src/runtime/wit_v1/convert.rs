@@ -7,7 +7,7 @@ use berm_core::{Labels, Text, Time};
 use serde::Serialize;
 use serde_json::json;
 
-use super::hooks::berm::policy::types as wit;
+use super::hooks::berm::policy1_0_0::types as wit;
 
 pub(super) trait ToWit<W> {
     fn to_wit(&self) -> W;

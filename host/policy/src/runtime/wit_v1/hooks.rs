@@ -8,7 +8,7 @@ use super::convert::{ToWit, input, records};
 
 // One world with every hook, so that they share their types. Each is looked up on its own.
 wasmtime::component::bindgen!({
-    path: "../../wit",
+    path: ["../../wit", "../../wit/1.1.0"],
     inline: "
         package berm:host;
         world hooks {
@@ -16,15 +16,19 @@ wasmtime::component::bindgen!({
             export berm:policy/rollback@1.0.0;
             export berm:policy/snapshot@1.0.0;
             export berm:policy/scale@1.0.0;
+            export berm:policy/admit@1.1.0;
+            export berm:policy/lifetime@1.1.0;
         }
     ",
     world: "berm:host/hooks",
 });
 
 pub mod rollback {
-    pub use super::exports::berm::policy::rollback as wit;
+    pub use super::exports::berm::policy1_0_0::rollback as wit;
     use super::hook::rollback::{Action, Input};
     use super::*;
+
+    pub const VERSION: &str = "1.0.0";
 
     input! {
         operation, cause, message, attempt, elapsed, pod_healthy, pod_phase, since_scheduled, handed_out,
@@ -41,9 +45,11 @@ pub mod rollback {
 }
 
 pub mod snapshot {
-    pub use super::exports::berm::policy::snapshot as wit;
+    pub use super::exports::berm::policy1_0_0::snapshot as wit;
     use super::hook::snapshot::{Action, Condition, Container, Input, Pod};
     use super::*;
+
+    pub const VERSION: &str = "1.0.0";
 
     input! { settled, proposed, operation, pod }
 
@@ -63,9 +69,11 @@ pub mod snapshot {
 }
 
 pub mod scale {
-    pub use super::exports::berm::policy::scale as wit;
+    pub use super::exports::berm::policy1_0_0::scale as wit;
     use super::hook::scale::{Action, Claims, Failure, Input, Members, WarmUp};
     use super::*;
+
+    pub const VERSION: &str = "1.0.0";
 
     input! {
         replicas, max_replicas, members, failures, warm_ups, claims, history, previous_target, previous_target_at
@@ -80,5 +88,77 @@ pub mod scale {
 
     pub fn action(&wit::Verdict { target, max_create, ask_again, .. }: &wit::Verdict) -> Action {
         Action { target, max_create, ask_again: ask_again.map(Duration::from_millis) }
+    }
+}
+
+pub mod admit {
+    use berm_core::Text;
+    use berm_core::view::{Amounts, Quantity};
+
+    pub use super::exports::berm::policy1_1_0::admit as wit;
+    use super::hook::admit::{Action, Candidate, Input, Limit, MAX_TEXT, Pool, Terms};
+    use super::*;
+    use crate::text::one_line;
+
+    pub const VERSION: &str = "1.1.0";
+
+    input! { waited, queued, can_start_warm, lost_sandbox, pool, waiting_ahead, candidates }
+
+    records! {
+        Pool { replicas, ready, starting }
+        Candidate { name, age, node, node_labels, claims_on_node, revision }
+    }
+
+    pub fn action(verdict: &wit::Verdict) -> Action {
+        match &verdict.action {
+            wit::Action::Serve(given) => Action::Serve(terms(given).into()),
+            wit::Action::Wait(delay) => Action::Wait(Duration::from_millis(*delay)),
+            wit::Action::Refuse => Action::Refuse,
+        }
+    }
+
+    fn terms(wit::Terms { cold, member, priority, limit, size, ask_again }: &wit::Terms) -> Terms {
+        let quantity = |given| plain(given).map(|text| Quantity::new(&text));
+        Terms {
+            cold: *cold,
+            member: plain(member),
+            priority: *priority,
+            limit: limit.as_ref().map(|wit::Limit { group, max_claims }| Limit {
+                group: plain(group).filter(|name| !name.is_empty()),
+                max_claims: *max_claims,
+            }),
+            size: size
+                .as_ref()
+                .map(|wit::Size { cpu, memory }| Amounts { cpu: quantity(cpu), memory: quantity(memory) }),
+            ask_again: ask_again.map(Duration::from_millis),
+        }
+    }
+
+    /// These texts end up in annotations, conditions and logs, as a reason does.
+    fn plain(text: &Option<String>) -> Option<Text> {
+        text.as_ref().map(|text| one_line(text, MAX_TEXT).into())
+    }
+}
+
+pub mod lifetime {
+    pub use super::exports::berm::policy1_1_0::lifetime as wit;
+    use super::hook::lifetime::{Action, Activity, Input, Port};
+    use super::*;
+
+    pub const VERSION: &str = "1.1.0";
+
+    input! { age, ready_for, asleep_for, suspended, activity, waiting_for_room }
+
+    records! {
+        Activity { observed_for, ports }
+        Port { number, since_request, since_byte, open_connections }
+    }
+
+    pub fn action(verdict: &wit::Verdict) -> Action {
+        match verdict.action {
+            wit::Action::Keep(delay) => Action::Keep(Duration::from_millis(delay)),
+            wit::Action::Suspend => Action::Suspend,
+            wit::Action::Expire => Action::Expire,
+        }
     }
 }

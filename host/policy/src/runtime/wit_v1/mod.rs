@@ -1,4 +1,4 @@
-//! The adapter between `berm:policy@1.0.0` and the core's types.
+//! The adapter between `berm:policy@1.x` and the core's types. Each hook keeps the version that added it.
 
 mod convert;
 mod hooks;
@@ -9,7 +9,7 @@ use berm_core::hook::{Action, Hook, Input, Opinion, Question};
 use wasmtime::component::{HasSelf, Instance, InstancePre, Linker};
 use wasmtime::{Engine, Store};
 
-use self::hooks::berm::policy::{log, types};
+use self::hooks::berm::policy1_0_0::{log, types};
 use super::Finding;
 use super::guest::{Guest, Level};
 use crate::text::{MAX_REASON, one_line};
@@ -17,7 +17,12 @@ use crate::text::{MAX_REASON, one_line};
 pub(super) const LOG: &str = "berm:policy/log@1.0.0";
 
 pub(super) fn interface(hook: Hook) -> String {
-    format!("berm:policy/{hook}@1.0.0")
+    format!("berm:policy/{hook}@{}", version(hook))
+}
+
+/// The full name of the world that a plugin for this hook is built for.
+pub fn wit_world(hook: Hook) -> String {
+    format!("berm:policy/{hook}-policy@{}", version(hook))
 }
 
 pub(super) fn provides(import: &str) -> bool {
@@ -46,6 +51,10 @@ impl log::Host for Guest {
 
 macro_rules! exports {
     ($($Hook:ident: $module:ident,)*) => {
+        fn version(hook: Hook) -> &'static str {
+            match hook { $(Hook::$Hook => hooks::$module::VERSION,)* }
+        }
+
         /// Where a component keeps one hook's functions.
         pub(super) enum Exports {
             $($Hook(hooks::$module::wit::GuestIndices),)*
