@@ -8,6 +8,8 @@ registerHooks({
   resolve: (name, context, next) =>
     next(name.startsWith("berm:") ? "data:text/javascript,export function log() {}" : name, context),
 });
+const { serve } = await import("../../plugins/sdk-js/admit.js");
+const { idleFor } = await import("../../plugins/sdk-js/lifetime.js");
 const { rollBack } = await import("../../plugins/sdk-js/rollback.js");
 const { noOpinion, policy, scaleTo } = await import("../../plugins/sdk-js/scale.js");
 const { boolean, count, duration, list, map, number, optional, record, text } = await import(
@@ -93,4 +95,36 @@ test("a wrong answer is an error that says so", () => {
       (thrown) => typeof thrown === "string" && message.test(thrown),
     );
   }
+});
+
+test("terms are lowered to their records", () => {
+  const lower = (terms) => serve("why", terms).val.action.val;
+  const absent = { member: undefined, limit: undefined, size: undefined, askAgain: undefined };
+  assert.deepEqual(lower(), { cold: true, priority: 0, ...absent });
+  const [limit, size] = [
+    { maxClaims: 3, group: "a" },
+    { cpu: "2", memory: "1Gi" },
+  ];
+  const terms = { cold: false, member: "m", priority: -1, limit, size };
+  assert.deepEqual(lower({ ...terms, askAgain: 5 }), { ...terms, askAgain: 5n });
+  for (const [wrong, message] of [
+    [{ cold: "false" }, /cold must be true or false/],
+    [{ priority: 2 ** 31 }, /priority must be a whole number from -2147483648 to 2147483647/],
+    [{ maxClaims: 3 }, /the terms must be an object with any of cold, .*, not maxClaims/],
+    [{ limit: 3 }, /limit must be an object/],
+    [{ limit: { group: "a" } }, /maxClaims must be a whole number from 0/],
+    [{ size: { cpus: "2" } }, /any of cpu, memory, not cpus/],
+    [{ size: { cpu: 2 } }, /cpu must be a string/],
+  ]) {
+    assert.throws(() => lower(wrong), message);
+  }
+});
+
+test("idle time is the least that anything shows", () => {
+  const ports = [{ number: 80, sinceRequest: 60, sinceByte: 50, openConnections: 1 }];
+  const idle = (readyFor, observedFor, options) =>
+    idleFor({ readyFor, activity: observedFor && { observedFor, ports } }, options);
+  assert.deepEqual([idle(90, 90), idle(undefined, 90), idle(90, undefined)], [0, undefined, undefined]);
+  assert.equal(idle(90, 90, { countOpenConnections: false }), 50);
+  assert.deepEqual([idle(70, 80, { ignorePorts: [80] }), idle(90, 80, { ignorePorts: [80] })], [70, 80]);
 });

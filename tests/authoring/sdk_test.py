@@ -1,10 +1,11 @@
-"""Settings and answers in the Python SDK, against the bindings of the `scale` hook."""
+"""Settings and answers in the Python SDK, against the bindings of the `scale` and `admit` hooks."""
 
 import unittest
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from berm import Facts, Finding, _abi, rollback, scale, settings
+from berm import Facts, Finding, _abi, admit, lifetime, rollback, scale, settings
+from wit_world.exports import admit as admit_wit
 from wit_world.exports import scale as wit
 
 
@@ -77,6 +78,38 @@ class Tests(unittest.TestCase):
         ]:
             with self.subTest(answer), self.assertRaisesRegex((TypeError, ValueError), message):
                 _abi.lower(answer, "scale", wit)
+
+    def test_terms_are_lowered_to_their_records(self):
+        def lower(**terms):
+            return _abi.lower(admit.Serve("why", **terms), "admit", admit_wit).value.action.value
+
+        self.assertEqual(lower(), admit_wit.Terms(True, None, 0, None, None, None))
+        limit, size = admit.Limit(3, "a"), admit.Size(cpu="2")
+        self.assertEqual(
+            lower(cold=False, member="m", priority=-1, limit=limit, size=size, ask_again=timedelta(0)),
+            admit_wit.Terms(False, "m", -1, admit_wit.Limit("a", 3), admit_wit.Size("2", None), 0),
+        )
+        for terms, message in [
+            ({"cold": "false"}, "cold must be a bool"),
+            ({"priority": 2**31}, "priority must be a whole number from -2147483648 to 2147483647"),
+            ({"limit": 3}, "limit must be a Limit"),
+            ({"limit": admit.Limit(-1)}, "max_claims must be a whole number from 0"),
+            ({"size": admit.Size(cpu=2)}, "cpu must be a str"),
+        ]:
+            with self.subTest(terms), self.assertRaisesRegex((TypeError, ValueError), message):
+                lower(**terms)
+
+    def test_idle_time_is_the_least_that_anything_shows(self):
+        def idle_for(ready, observed, **options):
+            port = lifetime.Port(80, timedelta(60), timedelta(50), 1)
+            activity = observed and lifetime.Activity(timedelta(observed), [port])
+            times = [timedelta(99), ready and timedelta(ready), None]
+            idle = lifetime.Input(None, None, *times, False, activity, 0, Facts()).idle_for(**options)
+            return None if idle is None else idle.days
+
+        self.assertEqual([idle_for(90, 90), idle_for(None, 90), idle_for(90, None)], [0, None, None])
+        self.assertEqual(idle_for(90, 90, count_open_connections=False), 50)
+        self.assertEqual([idle_for(70, 80, ignore_ports=[80]), idle_for(90, 80, ignore_ports=[80])], [70, 80])
 
 
 if __name__ == "__main__":

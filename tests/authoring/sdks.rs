@@ -6,7 +6,8 @@ use crate::workdir::Workdir;
 
 #[test]
 fn python() -> Result<()> {
-    let script = r#"componentize-py --quiet --wit-path "$ROOT/wit" --world scale-policy bindings .
+    let script = r#"componentize-py --quiet --wit-path "$ROOT/wit" --wit-path "$ROOT/wit/1.1.0" \
+            --world berm:policy/scale-policy@1.0.0 --world berm:policy/admit-policy@1.1.0 bindings .
         PYTHONPATH=.:$ROOT/plugins/sdk-python python -B "$ROOT/tests/authoring/sdk_test.py""#;
     Workdir::new()?.run(script).map(drop)
 }

@@ -8,7 +8,7 @@ fn try_out(language: &str, hook: &str) -> Result<()> {
     let workdir = Workdir::new()?;
     let project = format!("{language}-{hook}");
     workdir.run(&format!("berm policy new {project} --hook {hook} --lang {language}"))?;
-    assert_mentions(&workdir.build_and_test(&project)?, &[&format!("a {hook} plugin")]);
+    assert_mentions(&workdir.build_and_test(&project)?, &[&format!(" {hook} plugin")]);
     assert_mentions(&workdir.run(&format!("cat {project}/README.md"))?, &[&format!("# {project}\n"), hook]);
     Ok(())
 }
@@ -16,15 +16,16 @@ fn try_out(language: &str, hook: &str) -> Result<()> {
 /// The tutorial covers `rollback`.
 #[test]
 fn rust() -> Result<()> {
-    try_out("rust", "snapshot")?;
-    try_out("rust", "scale")
+    ["snapshot", "scale", "admit", "lifetime"].into_iter().try_for_each(|hook| try_out("rust", hook))
 }
 
 #[test]
-#[ignore = "compiles six large components; run it after changing a template or an SDK"]
+#[ignore = "compiles ten large components; run it after changing a template or an SDK"]
 fn python_and_javascript() -> Result<()> {
     for language in ["python", "js"] {
-        ["rollback", "snapshot", "scale"].into_iter().try_for_each(|hook| try_out(language, hook))?;
+        for hook in ["rollback", "snapshot", "scale", "admit", "lifetime"] {
+            try_out(language, hook)?;
+        }
     }
     Ok(())
 }

@@ -48,7 +48,12 @@ impl PolicyDir {
         let mut code = None;
         let hook = match (found.hook, hook) {
             (Some(own), Some(given)) if own != given => {
-                bail!("{} has a {own} policy, not a {given} one", file.display())
+                bail!(
+                    "{} has {} policy, not {} one",
+                    file.display(),
+                    own.with_article(),
+                    given.with_article()
+                )
             }
             (Some(own), _) => own,
             (None, given) => match (found.plugin()?, given) {

@@ -33,7 +33,7 @@ pub(crate) struct Builtin {
 
 pub(crate) const CEL: &str = "cel";
 
-pub(crate) static BUILTINS: [Builtin; 5] = [
+pub(crate) static BUILTINS: [Builtin; 7] = [
     Builtin {
         name: "rules",
         hook: Some(Hook::Rollback),
@@ -57,6 +57,18 @@ pub(crate) static BUILTINS: [Builtin; 5] = [
         hook: Some(Hook::Scale),
         as_default: None,
         component: include_bytes!("../../../plugins/dist/demand.wasm"),
+    },
+    Builtin {
+        name: "gate",
+        hook: Some(Hook::Admit),
+        as_default: None,
+        component: include_bytes!("../../../plugins/dist/gate.wasm"),
+    },
+    Builtin {
+        name: "idle",
+        hook: Some(Hook::Lifetime),
+        as_default: None,
+        component: include_bytes!("../../../plugins/dist/idle.wasm"),
     },
     Builtin {
         name: CEL,

@@ -56,7 +56,7 @@ const JS: &[File] = embed!("plugins/sdk-js/" => "":
 // Each SDK has one more file for each hook.
 macro_rules! hook_files {
     ($($Hook:ident: $name:ident,)*) => {
-        const RUST_HOOKS: &[File] = embed!("plugins/sdk/src/" => "sdk/src/": "rollback.rs", "snapshot.rs", "scale.rs");
+        const RUST_HOOKS: &[File] = embed!("plugins/sdk/src/" => "sdk/src/": $(concat!(stringify!($name), ".rs")),*);
         const PYTHON_HOOKS: &[File] =
             embed!("plugins/sdk-python/berm/" => "berm/": $(concat!(stringify!($name), ".py")),*);
         const JS_HOOKS: &[File] = embed!("plugins/sdk-js/" => "": $(concat!(stringify!($name), ".js")),*);

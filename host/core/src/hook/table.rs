@@ -131,6 +131,11 @@ impl Hook {
         Hook::ALL.into_iter().find(|hook| hook.name() == name)
     }
 
+    /// For a sentence: `a scale` or `an admit`.
+    pub fn with_article(self) -> String {
+        format!("{} {self}", if self.name().starts_with(['a', 'e', 'i', 'o']) { "an" } else { "a" })
+    }
+
     /// Every name, for an error message: `rollback, snapshot, scale, admit or lifetime`.
     pub fn choices() -> String {
         let [others @ .., last] = Hook::ALL.map(Hook::name);

@@ -31,7 +31,7 @@ pub struct Outcome {
     pub passed: bool,
     /// What the policy said, and the guard that overrules it.
     pub own: Summary,
-    /// What the policy and the default said together, if the question was passed on.
+    /// What the policy and the default said together, if the question was passed on to one.
     pub with_default: Option<Summary>,
     pub bounds: Vec<Bound>,
     /// Whether the subject lies within the policy's `match`. If not, the plugin was not asked.
@@ -111,7 +111,7 @@ impl CaseRunner {
                 Expectation::Recorded(recorded) => together.clone().decision() == *recorded,
             },
             own,
-            with_default: passes_on.then_some(together),
+            with_default: (passes_on && defaults.default_of(spec.hook).is_some()).then_some(together),
             bounds,
             matched,
             usage,

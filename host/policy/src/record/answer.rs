@@ -96,8 +96,9 @@ fn goes_with(hook: Hook, verdict: &str, key: &str) -> bool {
 fn read_parameters(hook: Hook, field: &Field, others: &[&str]) -> Result<Map<String, Value>, LoadError> {
     let mut parameters = Map::new();
     for (key, value) in field.entries_among(&[&["verdict"], &PARAMETERS[..], others].concat())? {
-        let examples = EXAMPLES.iter().filter(|(_, example)| key != "verdict" && example.get(key).is_some());
-        if let Some((of, example)) = examples.min_by_key(|(of, _)| *of != hook).filter(|_| !value.is_null()) {
+        if let Some((of, example)) =
+            examples_of(key).min_by_key(|(of, _)| *of != hook).filter(|_| !value.is_null())
+        {
             parameters.insert(key.into(), read_parameter(*of, example, key, &value)?);
         }
     }
@@ -128,10 +129,15 @@ fn read_like(example: &Value, field: &Field) -> Result<Value, LoadError> {
 
 /// Whether two spellings of a parameter mean the same, as the sizes `500m` and `0.5` do.
 pub(super) fn is_same_parameter(key: &str, one: &Value, other: &Value) -> bool {
-    EXAMPLES.iter().filter(|(_, example)| example.get(key).is_some()).any(|(hook, example)| {
+    examples_of(key).any(|(hook, example)| {
         let [one, other] = [one, other].map(|value| example_with(*hook, example, key, value.clone()).ok());
         one.is_some() && one == other
     })
+}
+
+/// The verdicts that have this parameter.
+fn examples_of(key: &str) -> impl Iterator<Item = &'static (Hook, Value)> {
+    EXAMPLES.iter().filter(move |(_, example)| key != "verdict" && example.get(key).is_some())
 }
 
 fn example_with(hook: Hook, example: &Value, key: &str, value: Value) -> serde_json::Result<Action> {

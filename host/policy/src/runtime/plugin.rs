@@ -68,7 +68,8 @@ impl Plugin {
                 format!("the plugin's {needed} is incomplete: {error:#}")
             } else {
                 let found = if found.is_empty() { "nothing".into() } else { found.join(", ") };
-                format!("a {hook} policy needs a plugin that exports {needed}, but this one exports {found}")
+                let policy = hook.with_article();
+                format!("{policy} policy needs a plugin that exports {needed}, but this one exports {found}")
             })
         })?;
         Ok(PluginHook { plugin: self.clone(), exports })

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use berm_core::hook::{Action, DEFAULT_POLICY, Hook, Input, Ruling, rollback, snapshot};
+use berm_core::hook::{
+    Action, DEFAULT_POLICY, Definition, Hook, Input, Role, Ruling, admit, lifetime, rollback, snapshot,
+};
+use berm_core::view::{Amounts, Quantity};
 
 use crate::support::{HEADROOM, Tenant, assert_mentions, target, verdict};
 
@@ -95,4 +98,85 @@ async fn a_compiled_rust_plugin_takes_over_from_the_default() {
     tenant.install("headroom", &tenant.scale_revision("settings: {spare: 2}", HEADROOM)).await;
     let answer = tenant.ask(tenant.pool_of(3)).await;
     assert_eq!((verdict(&answer).0, target(&answer)), (&*tenant.name("headroom"), 5));
+}
+
+#[tokio::test]
+async fn admit_and_lifetime_have_no_default() {
+    let tenant = Tenant::new().await;
+    for hook in [Hook::Admit, Hook::Lifetime] {
+        assert_eq!(tenant.ask(tenant.question(hook.sample())).await, Ruling::NoOpinion.into());
+        let policies = tenant.host.policies().borrow().clone();
+        assert!(!policies.iter().any(|policy| policy.hook == hook && policy.role == Role::Default));
+    }
+}
+
+#[tokio::test]
+async fn gate_names_its_terms_and_refuses_a_claim_that_queued_too_long() {
+    let tenant = Tenant::new().await;
+    let yaml = "plugin: builtin:gate\nsettings: {coldStart: false, maxWait: 1m, maxClaims: 3, groupBy: team, \
+                priority: -2, prefer: pack, sizes: {label: size, values: {big: {cpu: 2, memory: 4Gi}}}}";
+    tenant.install("gate", &tenant.revision(Hook::Admit, yaml, &[])).await;
+    let ask = |seconds| {
+        let member = |claims_on_node| admit::Candidate {
+            name: format!("member-{claims_on_node}").into(),
+            claims_on_node,
+            node_labels: (0..8).map(|number| (format!("label-{number}").into(), "value".into())).collect(),
+            ..admit::Candidate::default()
+        };
+        let candidates = (0..).map(member).take(admit::MAX_CANDIDATES).collect();
+        let waited = Duration::from_secs(seconds);
+        let claim = admit::Input { waited, queued: true, candidates, ..Definition::sample() };
+        let mut question = tenant.question(Input::Admit(claim));
+        question.subject.labels =
+            [("team".into(), "a".into()), ("size".into(), "big".into())].into_iter().collect();
+        tenant.ask(question)
+    };
+
+    let terms = admit::Terms {
+        cold: false,
+        member: Some("member-15".into()),
+        priority: -2,
+        limit: Some(admit::Limit { group: Some("team=a".into()), max_claims: 3 }),
+        size: Some(Amounts { cpu: Some(Quantity::new("2")), memory: Some(Quantity::new("4Gi")) }),
+        ask_again: Some(Duration::from_secs(40)),
+    };
+    assert_eq!(verdict(&ask(20).await).1, Action::Admit(admit::Action::Serve(terms.into())));
+    assert_eq!(verdict(&ask(60).await).1, Action::Admit(admit::Action::Refuse));
+}
+
+#[tokio::test]
+async fn idle_names_its_time_then_suspends_and_at_last_expires() {
+    let tenant = Tenant::new().await;
+    let yaml = "plugin: builtin:idle\nbudget: {disruptions: 5, per: 10m}\n\
+                settings: {suspendAfter: 10m, expireAfterAsleep: 1h, ignorePorts: [9090]}";
+    tenant.install("idle", &tenant.revision(Hook::Lifetime, yaml, &[])).await;
+    let ask = |sandbox| tenant.ask(tenant.question(Input::Lifetime(sandbox)));
+    let age = Duration::from_hours(3);
+    let quiet_for = |minutes| {
+        let since_byte = Duration::from_mins(minutes);
+        let used = lifetime::Port { number: 80, since_request: age, since_byte, open_connections: 0 };
+        let scraped = lifetime::Port { number: 9090, open_connections: 1, ..lifetime::Port::default() };
+        let activity = Some(lifetime::Activity { observed_for: age, ports: vec![used, scraped] });
+        lifetime::Input { age, ready_for: Some(age), activity, ..lifetime::Input::default() }
+    };
+
+    let early = ask(quiet_for(4)).await;
+    assert_eq!((early.ruling, early.ask_again), (Ruling::NoOpinion, Some(Duration::from_mins(6))));
+    assert_eq!(verdict(&ask(quiet_for(10)).await).1, Action::Lifetime(lifetime::Action::Suspend));
+    assert_eq!(ask(lifetime::Input { activity: None, ..quiet_for(10) }).await.ruling, Ruling::NoOpinion);
+    let asleep =
+        lifetime::Input { age, asleep_for: Some(Duration::from_hours(1)), ..lifetime::Input::default() };
+    assert_eq!(verdict(&ask(asleep).await).1, Action::Lifetime(lifetime::Action::Expire));
+}
+
+#[tokio::test]
+async fn a_wrong_setting_of_a_built_in_is_rejected_with_its_line() {
+    let tenant = Tenant::new().await;
+    for (hook, yaml, expected) in [
+        (Hook::Admit, "gate\nsettings:\n  maxClaims: 3\n  prefer: eldest", "line 4: settings.prefer: "),
+        (Hook::Lifetime, "idle\nsettings:\n  suspendAfter: 10", "line 3: settings.suspendAfter: "),
+    ] {
+        let revision = tenant.revision(hook, &format!("plugin: builtin:{yaml}"), &[]);
+        assert_mentions(tenant.load("typo", &revision).await.err().unwrap(), expected);
+    }
 }

@@ -1,10 +1,13 @@
 //! Case files as people and journals write them, and what comes of running them.
 
+use std::mem::discriminant;
 use std::time::Duration;
 
 use berm_core::Time;
 use berm_core::guard::{Bound, Guard};
-use berm_core::hook::{Action, Answer, Failure, Hook, Input, Question, Ruling, rollback, scale, snapshot};
+use berm_core::hook::{
+    Action, Answer, Failure, Hook, Input, Question, Ruling, admit, lifetime, rollback, scale, snapshot,
+};
 use berm_policy::{Case, CaseFile, CaseRunner, Decision, Expectation, LoadError, Outcome, Revision};
 use serde_json::json;
 
@@ -117,8 +120,24 @@ fn mistakes_name_their_line_and_key() {
         "input: {facts: {disruption: x}} => input.facts.disruption: unknown key",
         "expect: {target: -1} => expect.target: expected a whole number from 0",
     ];
-    for (hook, rows) in [(Hook::Rollback, &rollback[..]), (Hook::Snapshot, &snapshot), (Hook::Scale, &scale)]
-    {
+    let admit = [
+        "expect: {size: {cpus: 2}} => line 3: expect.size.cpus: unknown key; did you mean `cpu`?",
+        "expect:\n    limit:\n      maxClaim: 2 => line 5: expect.limit.maxClaim: unknown key; did you mean `maxClaims`?",
+        "expect: {limit: {group: a}} => expect.limit: `maxClaims` is missing",
+        "expect: {limit: {maxClaims: many}} => expect.limit.maxClaims: expected a whole number from 0",
+        "expect: {limit: 3} => expect.limit: expected keys and values",
+        "expect: {size: {cpu: [2]}} => expect.size.cpu: expected a single value",
+        "expect: {cold: no} => expect.cold: expected true or false",
+        "expect: {verdict: refuse, priority: 1} => expect.priority: does not go with the verdict refuse",
+        "input: {candidates: [{nod: a}]} => input.candidates[0].nod: unknown key; did you mean `node`?",
+    ];
+    let lifetime = [
+        "input: {activity: {ports: [{sinceBytes: 1m}]}} => input.activity.ports[0].sinceBytes: unknown key",
+        "input: {activity: {port: []}} => input.activity.port: unknown key; did you mean `ports`?",
+        "expect: {cold: true} => expect.cold: does not go with the lifetime hook",
+        "expect: wait => expected one of keep, suspend, expire, no-opinion, error",
+    ];
+    for (hook, rows) in Hook::ALL.into_iter().zip([&rollback[..], &snapshot, &scale, &admit, &lifetime]) {
         for (yaml, expected) in rows.iter().map(|row| row.split_once(" => ").unwrap()) {
             let cases = format!("- name: first\n- name: second\n  {yaml}");
             assert_mentions(parse(hook, "c.yaml", &cases).unwrap_err(), expected);
@@ -167,22 +186,53 @@ fn a_pools_history_is_counted_back_from_now() {
 }
 
 #[test]
+fn a_sandbox_is_as_old_as_its_traffic_unless_the_case_says_otherwise() {
+    let sandbox = |input: &str| match only(Hook::Lifetime, &format!("input: {input}")).question.input {
+        Input::Lifetime(sandbox) => sandbox,
+        other => panic!("{other:?}"),
+    };
+    let age = seconds(1200);
+    let port = lifetime::Port { number: 8888, since_request: age, since_byte: age, open_connections: 0 };
+    let activity = Some(lifetime::Activity { observed_for: age, ports: vec![port] });
+    let expected = lifetime::Input { age, ready_for: Some(age), activity, ..<_>::default() };
+    assert_eq!(sandbox("{activity: {ports: [{sinceByte: 20m}]}}"), expected);
+
+    let watched = sandbox("{age: 1h, activity: {observedFor: 2m}}");
+    assert_eq!(
+        (watched.ready_for, watched.activity.unwrap().observed_for),
+        (Some(seconds(3600)), seconds(120))
+    );
+    assert_eq!(sandbox("{asleepFor: 20m}"), lifetime::Input { age, asleep_for: Some(age), ..<_>::default() });
+}
+
+#[test]
 fn a_decision_reads_back_exactly_and_is_a_case() {
     let longest = Duration::from_millis(u64::MAX);
     let verdict =
         |action| Ruling::Verdict { policy: "p".into(), action, reason: "null \u{1f600}\u{7f}".into() };
     let failed = |failure| Ruling::Failed { policy: "p".into(), failure };
     let scaled = |max_create, ask_again| Action::Scale(scale::Action { target: 3, max_create, ask_again });
+    let served = |terms| Action::Admit(admit::Action::Serve(Box::new(terms)));
     let busy = "input: {failures: [{cause: Evicted}], warmUps: [{took: 1500ms}], claims: [{warm: 1}, {cold: 2, seconds: 9}]}";
     let mut questions =
         Vec::from_iter(Hook::ALL.map(|hook| only(hook, "subject: {annotations: {a: ''}}").question));
     questions.push(only(Hook::Scale, busy).question);
+    let crowded = "input: {queued: true, candidates: [{nodeLabels: {zone: a}}, {node: null}]}";
+    questions.push(only(Hook::Admit, crowded).question);
+    for input in ["input: {activity: {}}", "input: {activity: {ports: [{sinceByte: 1500ms}, {number: 22}]}}"]
+    {
+        questions.push(only(Hook::Lifetime, input).question);
+    }
     let disrupted = "input: {facts: {disruption: DeletionByTaintManager}}";
     questions.extend([Hook::Rollback, Hook::Snapshot].map(|hook| only(hook, disrupted).question));
     // Nothing in these is a default of the case format, nor a name that Berm knows.
-    for input in
-        [Input::Rollback(<_>::default()), Input::Snapshot(<_>::default()), Input::Scale(<_>::default())]
-    {
+    for input in [
+        Input::Rollback(<_>::default()),
+        Input::Snapshot(<_>::default()),
+        Input::Scale(<_>::default()),
+        Input::Admit(<_>::default()),
+        Input::Lifetime(<_>::default()),
+    ] {
         questions.push(Question { now: Time(u64::MAX), subject: <_>::default(), input });
     }
 
@@ -193,12 +243,19 @@ fn a_decision_reads_back_exactly_and_is_a_case() {
         let extremes = [
             Action::Rollback(rollback::Action::Wait(longest)),
             Action::Snapshot(snapshot::Action::Defer(Duration::from_millis(1001))),
+            served(admit::Terms::default()),
+            served(admit::Terms {
+                priority: i32::MIN,
+                limit: Some(admit::Limit { group: None, max_claims: u32::MAX }),
+                size: Some(<_>::default()),
+                ..<_>::default()
+            }),
             scaled(None, None),
             scaled(Some(0), None),
             scaled(None, Some(seconds(5))),
         ];
         let examples = hook.example_actions();
-        let of_this_hook = |action: &Action| examples.iter().any(|example| example.name() == action.name());
+        let of_this_hook = |action: &Action| discriminant(action) == discriminant(&examples[0]);
         rulings.extend(extremes.into_iter().filter(of_this_hook).chain(examples.clone()).map(verdict));
         for ruling in rulings {
             let is_loading = ruling == failed(Failure::Loading);
@@ -287,6 +344,40 @@ async fn a_case_passes_only_if_all_that_it_names_is_so() {
     }
     let fuel = |index: usize| outcomes[index].usage.map(|usage| usage.fuel);
     assert!(fuel(0) > Some(1000) && fuel(0) == fuel(1) && fuel(6).is_none());
+}
+
+#[tokio::test]
+async fn terms_are_compared_by_what_they_mean() {
+    let yaml = "plugin: builtin:gate\nsettings: {coldStart: false, maxClaims: 3, priority: -2, \
+                sizes: {label: size, default: s, values: {s: {cpu: 2}, l: {cpu: 500m, memory: 1Gi}}}}";
+    let large = "subject: {labels: {size: l}}";
+    let table = [
+        ("expect: {cold: false, member: sample, priority: -2, limit: {maxClaims: '3'}}".into(), true),
+        ("expect: {cold: true}".into(), false),
+        ("expect: {member: other}".into(), false),
+        ("input: {candidates: []}, expect: {member: null}".into(), true),
+        ("expect: {priority: 2}".into(), false),
+        ("expect: {limit: {maxClaims: 3, group: a}}".into(), false),
+        ("expect: {limit: null}".into(), false),
+        ("expect: {size: {cpu: 2}}".into(), true),
+        ("expect: {size: {cpu: '2', memory: null}}".into(), true),
+        ("expect: {size: {cpu: 3}}".into(), false),
+        (format!("{large}, expect: {{size: {{cpu: 0.5, memory: 1024Mi}}}}"), true),
+        (format!("{large}, expect: {{size: {{cpu: 500m}}}}"), false),
+    ];
+    let cases = String::from_iter(table.iter().map(|(case, _)| format!("- {{{case}}}\n")));
+    let outcomes = run(Hook::Admit, yaml, &cases).await;
+    assert_eq!(outcomes.len(), table.len());
+    for ((case, passes), outcome) in table.iter().zip(&outcomes) {
+        assert_eq!(outcome.passed, *passes, "{case}: {outcome:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_hook_without_a_default_reports_none() {
+    let case = "{input: {activity: {ports: [{sinceByte: 4m}]}}, expect: {verdict: no-opinion, askAgain: 6m}}";
+    let outcomes = run(Hook::Lifetime, "plugin: builtin:idle\nsettings: {suspendAfter: 10m}", case).await;
+    assert!(outcomes[0].passed && outcomes[0].with_default.is_none(), "{outcomes:?}");
 }
 
 #[tokio::test]

@@ -1,7 +1,8 @@
-//! Scale plugins written in WebAssembly text, to misbehave in ways that the SDK would not allow.
+//! Plugins written in WebAssembly text, to misbehave in ways that the SDK would not allow.
 
 use berm_core::Time;
-use berm_core::hook::Question;
+use berm_core::hook::{Hook, Question};
+use berm_policy::wit_world;
 use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
 
 /// The time at which [`Guest::when_provoked`] acts. No sample has it, so such plugins pass a trial.
@@ -12,9 +13,11 @@ pub fn provoking(question: Question) -> Question {
 }
 
 /// Its functions return the memory at address 0, where all zeros mean success: settings without
-/// findings, or a verdict with a target of 0.
+/// findings, or the hook's first verdict, such as a target of 0.
 #[derive(Default)]
 pub struct Guest {
+    /// None is `scale`.
+    pub hook: Option<Hook>,
     /// Further functions, and data. Addresses from 1024 to 8191 are free.
     pub items: String,
     pub check_settings: String,
@@ -40,8 +43,13 @@ impl Guest {
         Guest { items: items.into(), ..self }
     }
 
+    fn world(&self) -> String {
+        wit_world(self.hook.unwrap_or(Hook::Scale))
+    }
+
     pub fn module(&self) -> Vec<u8> {
-        let Guest { items, check_settings, decide } = self;
+        let Guest { items, check_settings, decide, .. } = self;
+        let interface = self.world().replace("-policy@", "@");
         wat::parse_str(format!(
             r#"(module
                 (import "berm:policy/log@1.0.0" "log" (func $log (param i32 i32 i32)))
@@ -51,9 +59,9 @@ impl Guest {
                     (global.get $free)
                     (global.set $free (i32.and (i32.const -8)
                         (i32.add (global.get $free) (i32.add (local.get $size) (i32.const 7))))))
-                (func (export "berm:policy/scale@1.0.0#check-settings") (param i32 i32) (result i32)
+                (func (export "{interface}#check-settings") (param i32 i32) (result i32)
                     {check_settings} (i32.const 0))
-                (func (export "berm:policy/scale@1.0.0#decide") (param $arguments i32) (result i32)
+                (func (export "{interface}#decide") (param $arguments i32) (result i32)
                     {decide} (i32.const 0))
                 {items})"#
         ))
@@ -64,12 +72,13 @@ impl Guest {
         self.build_for(|wit| wit.to_owned())
     }
 
-    /// Builds against an edited `policy.wit`.
-    pub fn build_for(&self, edit: impl FnOnce(&str) -> String) -> Vec<u8> {
+    /// Builds against edited WIT.
+    pub fn build_for(&self, edit: impl Fn(&str) -> String) -> Vec<u8> {
         let mut resolve = wit_parser::Resolve::default();
-        let package =
-            resolve.push_str("policy.wit", &edit(include_str!("../../../../wit/policy.wit"))).unwrap();
-        let world = resolve.select_world(&[package], Some("scale-policy")).unwrap();
+        let packages =
+            [include_str!("../../../../wit/policy.wit"), include_str!("../../../../wit/1.1.0/policy.wit")]
+                .map(|wit| resolve.push_str("policy.wit", &edit(wit)).unwrap());
+        let world = resolve.select_world(&packages, Some(&self.world())).unwrap();
         let mut module = self.module();
         embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8).unwrap();
         ComponentEncoder::default().module(&module).unwrap().encode().unwrap()

@@ -70,6 +70,30 @@ async fn a_plugin_for_another_hook_is_rejected() {
         "a rollback policy needs a plugin that exports berm:policy/rollback@1.0.0, \
          but this one exports berm:policy/scale@1.0.0"
     );
+    let plugin = Guest { hook: Some(Hook::Lifetime), ..Guest::default() }.build();
+    let revision = tenant.revision(Hook::Admit, "plugin: plugin.wasm", &plugin);
+    assert_eq!(
+        tenant.load("misfiled", &revision).await.err().unwrap().to_string(),
+        "an admit policy needs a plugin that exports berm:policy/admit@1.1.0, \
+         but this one exports berm:policy/lifetime@1.1.0"
+    );
+}
+
+#[tokio::test]
+async fn a_hook_without_a_default_has_its_trial_on_the_sample_and_on_recent_inputs() {
+    let tenant = Tenant::new().await;
+    for hook in [Hook::Admit, Hook::Lifetime] {
+        let revision = |guest| {
+            tenant.revision(hook, "plugin: plugin.wasm", &Guest { hook: Some(hook), ..guest }.build())
+        };
+        let rejection = tenant.load("broken", &revision(Guest::deciding("unreachable"))).await.err().unwrap();
+        assert_mentions(rejection, "on a sample input");
+
+        let fussy = revision(Guest::when_provoked("unreachable"));
+        tenant.load("fussy", &fussy).await.unwrap();
+        tenant.ask(provoking(tenant.question(hook.sample()))).await;
+        assert_mentions(tenant.load("fussy", &fussy).await.err().unwrap(), "on a recent input");
+    }
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 // Clippy allows these in tests, but not in their helpers.
 #![allow(clippy::unwrap_used)]
 
+mod admit;
 mod builtins;
 mod calls;
 mod cases;
@@ -11,5 +12,6 @@ mod child;
 mod guest;
 mod loading;
 mod parsing;
+mod replay;
 mod shadows;
 mod support;

@@ -153,3 +153,13 @@ fn size_nesting_and_aliases_are_limited() {
     let long_laughs = format!("  a0: &a0 {}\n{}", "x".repeat(100_000), repeat(1, 50));
     assert_mentions(settings(long_laughs).unwrap_err(), "limit of 256 KiB");
 }
+
+#[test]
+fn only_a_hook_that_can_disrupt_a_sandbox_takes_a_budget() {
+    let parse =
+        |hook| Revision::parse(hook, "plugin: builtin:cel\nbudget: {disruptions: 5, per: 10m}", |_| None);
+    let refusal = |hook| parse(hook).err().unwrap().to_string();
+    assert_mentions(refusal(Hook::Scale), "line 2: budget: a scale policy never touches a sandbox");
+    assert_mentions(refusal(Hook::Admit), "line 2: budget: an admit policy is asked only about claims");
+    parse(Hook::Lifetime).unwrap();
+}

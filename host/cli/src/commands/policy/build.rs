@@ -17,5 +17,10 @@ pub struct BuildArgs {
 
 pub fn run(args: BuildArgs) -> Result<()> {
     let Built { path, hook, size } = build(&args.dir)?;
-    print(&format!("Built {}: a {hook} plugin of {} KiB\n", path.display(), size.div_ceil(1024)))
+    print(&format!(
+        "Built {}: {} plugin of {} KiB\n",
+        path.display(),
+        hook.with_article(),
+        size.div_ceil(1024)
+    ))
 }

@@ -28,8 +28,8 @@ pub struct NewArgs {
 pub fn run(args: NewArgs) -> Result<()> {
     let Project { dir, language } = Project::create(&args.dir, args.hook, args.lang)?;
     print(&format!(
-        "Wrote a {} plugin to {}. Next:\n\n  cd {}\n  {}\n  berm policy build .\n  berm policy test .\n",
-        args.hook,
+        "Wrote {} plugin to {}. Next:\n\n  cd {}\n  {}\n  berm policy build .\n  berm policy test .\n",
+        args.hook.with_article(),
         dir.join(language.source()).display(),
         shell::quote(&dir),
         language.install(),

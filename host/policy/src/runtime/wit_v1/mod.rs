@@ -101,7 +101,7 @@ macro_rules! exports {
                             Answer::NoOpinion(delay) => Opinion::None { ask_again: delay.map(Duration::from_millis) },
                         }))
                     })*
-                    _ => wasmtime::bail!("it is not a {} plugin", question.hook()),
+                    _ => wasmtime::bail!("it is not {} plugin", question.hook().with_article()),
                 }
             }
         }
