@@ -55,7 +55,8 @@ impl Prefer {
     /// Candidates come oldest first, so ties go to the oldest.
     fn among(self, candidates: &[Candidate]) -> Option<&Candidate> {
         match self {
-            Self::Oldest => candidates.first(),
+            // Berm's own choice, which also puts a gradual pool's new members first.
+            Self::Oldest => None,
             Self::Newest => candidates.last(),
             Self::Pack => candidates.iter().min_by_key(|it| Reverse(it.claims_on_node)),
             Self::Spread => candidates.iter().min_by_key(|it| it.claims_on_node),

@@ -115,8 +115,10 @@ fn a_preference_picks_a_member_and_ties_go_to_the_oldest() {
         ..Candidate::default()
     }));
     let claim = Input { candidates, ..Input::default() };
-    for (prefer, member) in [("", "a"), ("oldest", "a"), ("newest", "f"), ("pack", "b"), ("spread", "c")] {
-        assert_eq!(terms(&json!({"prefer": prefer}), &claim).member.as_deref(), Some(member), "{prefer}");
+    for (prefer, member) in
+        [("", None), ("oldest", None), ("newest", Some("f")), ("pack", Some("b")), ("spread", Some("c"))]
+    {
+        assert_eq!(terms(&json!({"prefer": prefer}), &claim).member.as_deref(), member, "{prefer}");
     }
 }
 
