@@ -3,7 +3,7 @@
 #
 # PREFIX is a conda-forge environment with rust and rust-std-wasm32-unknown-unknown at this version.
 RUST_VERSION := 1.96.0
-PLUGINS := rules settle fixed demand gate idle cel_rules headroom
+PLUGINS := rules settle fixed demand schedule gate idle cel_rules headroom
 
 ifeq ($(TOOLCHAIN),)
 $(error Set TOOLCHAIN to an environment with Rust $(RUST_VERSION), or run `make plugins` at the top of the repository)

@@ -9,6 +9,7 @@ use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, SelectExpr,
 use cel::objects::Key;
 use cel::{Context, ExecutionError, IdedExpr, Value};
 
+use crate::amount::Amount;
 use crate::expression::{Expression, Variables, explain};
 use crate::spelling::closest;
 
@@ -16,8 +17,8 @@ use crate::spelling::closest;
 const NAMESPACES: [&str; 2] = ["optional", "strings"];
 
 /// Returns the warnings.
-pub fn condition(expression: &Expression, sample: &Variables) -> Result<Vec<Finding>, Finding> {
-    check("/if", expression, sample, |context| expression.holds(context).map(drop))
+pub fn condition(path: &str, expression: &Expression, sample: &Variables) -> Result<Vec<Finding>, Finding> {
+    check(path, expression, sample, |context| expression.holds(context).map(drop))
 }
 
 pub fn count(path: &str, expression: &Expression, sample: &Variables) -> Result<Vec<Finding>, Finding> {
@@ -25,6 +26,23 @@ pub fn count(path: &str, expression: &Expression, sample: &Variables) -> Result<
     check(path, expression, sample, |context| match context.resolve(&expression.0) {
         Ok(Value::Float(_)) => Ok(()),
         _ => expression.count(context).map(drop),
+    })
+}
+
+pub fn text(path: &str, expression: &Expression, sample: &Variables) -> Result<Vec<Finding>, Finding> {
+    check(path, expression, sample, |context| expression.text(context).map(drop))
+}
+
+pub fn amount(path: &str, amount: &Amount, sample: &Variables) -> Result<Vec<Finding>, Finding> {
+    let Amount::Computed(expression) = amount else { return Ok(Vec::new()) };
+    // The sample's zeros may give a size of 0, which says nothing about real inputs.
+    check(path, expression, sample, |context| match context.resolve(&expression.0) {
+        Ok(Value::Int(_) | Value::UInt(_) | Value::Float(_) | Value::String(_))
+            if !is_constant(&expression.0) =>
+        {
+            Ok(())
+        }
+        _ => amount.quantity(context).map(drop),
     })
 }
 

@@ -1,7 +1,10 @@
 //! Rules in CEL, for every hook. The first whose condition holds, and whose time has come, decides.
 
+mod admit;
+mod amount;
 mod check;
 mod expression;
+mod lifetime;
 mod rollback;
 mod rules;
 mod scale;
@@ -15,3 +18,5 @@ mod values;
 berm_sdk::export_rollback!(rollback::Rules);
 berm_sdk::export_snapshot!(snapshot::Rules);
 berm_sdk::export_scale!(scale::Rules);
+berm_sdk::export_admit!(admit::Rules);
+berm_sdk::export_lifetime!(lifetime::Rules);

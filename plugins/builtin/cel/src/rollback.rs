@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use berm_sdk::rollback::{Action, Answer, Input, Policy, Verdict};
-use berm_sdk::{Finding, Result};
+use berm_sdk::{Finding, Operation, Result};
 use serde::Deserialize;
 
 use crate::expression::{Expression, Variables};
@@ -38,15 +38,12 @@ impl rules::Rule for Rule {
     fn condition(&self) -> &Expression {
         &self.r#if
     }
-
-    fn after(&self) -> Duration {
-        self.after
-    }
 }
 
 impl Policy for Rules {
     fn decide(&self, input: &Input) -> Result<Answer> {
-        rules::decide(&self.rules, &variables(input)?, input.elapsed, |choice| {
+        let time_left = |rule: &Rule| Some(rule.after.saturating_sub(input.elapsed));
+        rules::decide(&self.rules, &variables(input)?, time_left, |choice| {
             let action = match choice.rule.then {
                 Then::RollBack => Action::RollBack,
                 Then::Retry => Action::Retry(choice.rule.delay.unwrap_or(Duration::from_secs(1))),
@@ -80,9 +77,20 @@ impl Policy for Rules {
                     "this rule acts at once on an ordinary start-up: narrow it, or allow time with `after`",
                 )
             });
-            Ok(on_clock.into_iter().chain(too_eager).collect())
+            Ok(on_clock.into_iter().chain(too_eager).chain(meant_as_lifetime(rule)).collect())
         })
     }
+}
+
+fn meant_as_lifetime(Rule { r#if, after, then, .. }: &Rule) -> Option<Finding> {
+    let of_failure = ["cause", "message", "attempt", "podHealthy", "podPhase", "poolMember", "facts"];
+    let is_timed_end = *then != Then::Wait && (!after.is_zero() || r#if.reads("elapsed"));
+    let is_about_failure = of_failure.into_iter().any(|name| r#if.reads(name));
+    (is_timed_end && !is_about_failure && r#if.requires("operation", Operation::Run.as_str())).then(|| {
+        let message = "`operation == 'run'` never holds for a healthy sandbox, and `after` counts from its \
+                       failure: to limit its age, use `builtin:idle` with `maxAge`; otherwise test `cause`";
+        Finding::new("/if", message)
+    })
 }
 
 fn variables(input: &Input) -> Result<Variables> {

@@ -11,9 +11,6 @@ pub const UNTIL_SOMETHING_CHANGES: Duration = Duration::from_hours(1);
 
 pub trait Rule {
     fn condition(&self) -> &Expression;
-
-    /// How long the hook's clock must have run.
-    fn after(&self) -> Duration;
 }
 
 /// The rule that decides.
@@ -36,17 +33,19 @@ impl<R> Choice<'_, R> {
     }
 }
 
+/// `time_left` is how long until a rule is due, or `None` to skip the rule.
 pub fn decide<R: Rule, V>(
     rules: &[R],
     variables: &Variables,
-    clock: Duration,
+    time_left: impl Fn(&R) -> Option<Duration>,
     verdict: impl FnOnce(Choice<R>) -> Result<V, String>,
 ) -> Result<Answer<V>> {
     let mut next_due = None;
     for (number, rule) in (1..).zip(rules) {
-        let failed = |problem| format!("rule {number}: {problem}");
-        if rule.condition().holds(&variables.context).map_err(failed)? {
-            let left = rule.after().saturating_sub(clock);
+        let failed = failure_of(number);
+        if let Some(left) = time_left(rule)
+            && rule.condition().holds(&variables.context).map_err(failed)?
+        {
             if left.is_zero() {
                 return Ok(verdict(Choice { rule, number, overtaken_in: next_due }).map_err(failed)?.into());
             }
@@ -54,6 +53,27 @@ pub fn decide<R: Rule, V>(
         }
     }
     Ok(next_due.map_or(Answer::NoOpinion, Answer::AskAgain))
+}
+
+pub fn failure_of(number: usize) -> impl Fn(String) -> String + Copy {
+    move |problem| format!("rule {number}: {problem}")
+}
+
+/// Has Berm ask again after `interval` at the latest, if the answer is no verdict.
+pub fn asking_again<V>(interval: Option<Duration>, answer: Answer<V>) -> Answer<V> {
+    match (answer, interval) {
+        (Answer::NoOpinion, Some(interval)) => Answer::AskAgain(interval),
+        (Answer::AskAgain(due), Some(interval)) => Answer::AskAgain(due.min(interval)),
+        (answer, _) => answer,
+    }
+}
+
+/// A warning if `condition` reads one of these variables, which change without a new question.
+pub fn needs_ask_again(condition: &Expression, variables: &[&str]) -> Option<Finding> {
+    let name = variables.iter().find(|name| condition.reads(name))?;
+    let message =
+        format!("Berm does not ask again just because `{name}` changes: use `after`, or set `askAgain`");
+    Some(Finding::new("/if", message))
 }
 
 /// Checks each rule's condition against `sample`, and then whatever else `more` knows to check.
@@ -69,7 +89,7 @@ pub fn check<R: Rule>(
     }
     for (index, rule) in rules.iter().enumerate() {
         let in_rule = |found: Finding| Finding { path: format!("/rules/{index}{}", found.path), ..found };
-        let doubts = crate::check::condition(rule.condition(), &sample).map_err(in_rule)?;
+        let doubts = crate::check::condition("/if", rule.condition(), &sample).map_err(in_rule)?;
         warnings.extend(doubts.into_iter().chain(more(rule, &sample).map_err(in_rule)?).map(in_rule));
     }
     Ok(warnings)

@@ -38,30 +38,28 @@ impl rules::Rule for Rule {
     fn condition(&self) -> &Expression {
         &self.r#if
     }
-
-    fn after(&self) -> Duration {
-        Duration::ZERO
-    }
 }
 
 impl Policy for Rules {
     fn decide(&self, input: &Input) -> Result<Answer> {
         let (variables, age) = (variables(input)?, input.now.duration_since(input.previous_target_at));
-        let answer = rules::decide(&self.rules, &variables, Duration::ZERO, |choice| {
-            let Rule { after, target, max_create, reason, .. } = choice.rule;
-            let wanted = target.count(&variables.context)?;
-            let left = after.saturating_sub(age.unwrap_or_default());
-            let held_for = Some(left).filter(|left| !left.is_zero() && wanted != input.previous_target);
-            Ok(Verdict {
-                max_create: max_create.as_ref().map(|it| it.count(&variables.context)).transpose()?,
-                ask_again: self.ask_again.into_iter().chain(held_for).min(),
-                ..Verdict::new(held_for.map_or(wanted, |_| input.previous_target), choice.reason(reason))
-            })
-        })?;
-        Ok(match (answer, self.ask_again) {
-            (Answer::NoOpinion, Some(after)) => Answer::AskAgain(after),
-            (answer, _) => answer,
-        })
+        let answer = rules::decide(
+            &self.rules,
+            &variables,
+            |_| Some(Duration::ZERO),
+            |choice| {
+                let Rule { after, target, max_create, reason, .. } = choice.rule;
+                let wanted = target.count(&variables.context)?;
+                let left = after.saturating_sub(age.unwrap_or_default());
+                let held_for = Some(left).filter(|left| !left.is_zero() && wanted != input.previous_target);
+                Ok(Verdict {
+                    max_create: max_create.as_ref().map(|it| it.count(&variables.context)).transpose()?,
+                    ask_again: self.ask_again.into_iter().chain(held_for).min(),
+                    ..Verdict::new(held_for.map_or(wanted, |_| input.previous_target), choice.reason(reason))
+                })
+            },
+        )?;
+        Ok(rules::asking_again(self.ask_again, answer))
     }
 
     fn check(&self) -> Result<Vec<Finding>, Finding> {

@@ -38,16 +38,13 @@ impl rules::Rule for Rule {
     fn condition(&self) -> &Expression {
         &self.r#if
     }
-
-    fn after(&self) -> Duration {
-        self.after
-    }
 }
 
 impl Policy for Rules {
     fn decide(&self, input: &Input) -> Result<Answer> {
         let age = input.pod.condition("Ready").map(|ready| ready.age).unwrap_or_default();
-        rules::decide(&self.rules, &variables(input)?, age, |choice| {
+        let time_left = |rule: &Rule| Some(rule.after.saturating_sub(age));
+        rules::decide(&self.rules, &variables(input)?, time_left, |choice| {
             let action = match choice.rule.then {
                 Then::Accept => Action::Accept,
                 Then::Defer => Action::Defer(choice.at_most(UNTIL_SOMETHING_CHANGES)),

@@ -78,6 +78,10 @@ pub fn pod_facts(facts: &Facts) -> Result<Value> {
     ]))
 }
 
+pub fn subject_facts(facts: &Facts) -> Result<Value> {
+    Ok(record(vec![("truncated", facts.truncated()?.into())]))
+}
+
 /// With one container, whose fields a check can then see.
 pub fn sample_pod_facts() -> Result<Facts> {
     let mut facts = Facts::default();

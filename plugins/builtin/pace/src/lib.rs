@@ -22,6 +22,17 @@ pub fn limit(verdict: Verdict, pool: &Input, max_batch: u32) -> Verdict {
     }
 }
 
+/// How many rounds of creates it takes an empty pool to reach `target`.
+pub fn rounds(target: u32) -> u32 {
+    let mut members = Members::default();
+    let mut rounds = 0;
+    while members.starting < target.min(MAX_BATCH) {
+        members.starting += slow_start_room(&members, MAX_BATCH);
+        rounds += 1;
+    }
+    rounds + target.saturating_sub(members.starting).div_ceil(MAX_BATCH)
+}
+
 /// Each existing member allows one create in flight, so the batch doubles every round.
 fn slow_start_room(members: &Members, max_batch: u32) -> u32 {
     let created = members.ready.saturating_add(members.starting);

@@ -1,3 +1,6 @@
+mod admit;
+mod lifetime;
+
 use std::time::{Duration, SystemTime};
 
 use berm_sdk::{Answer, Cause, Facts, Finding, Operation, Result, rollback, scale, settings, snapshot};
@@ -103,6 +106,23 @@ fn doubtful_conditions_get_a_warning() {
         let found = findings(condition);
         assert!(matches!(found.as_deref(), Ok([only]) if only.contains(message)), "{condition}: {found:?}");
     }
+}
+
+#[test]
+fn a_rule_that_looks_meant_as_a_lifetime_points_to_idle() -> Result<()> {
+    for (condition, then, is_warned) in [
+        ("operation == 'run'", "roll-back", true),
+        ("subject.labels[?'tier'].orValue('') == 'free' && 'run' == operation", "retry", true),
+        ("operation == 'run'", "wait", false),
+        ("operation == 'run' && !podHealthy", "roll-back", false),
+        ("operation == 'run' || handedOut", "roll-back", false),
+        ("operation == 'resume' && subject.name == 'run'", "roll-back", false),
+    ] {
+        let policy: crate::rollback::Rules = read(json!({"if": condition, "after": "8h", "then": then}))?;
+        let points_to_idle = policy.check()?.iter().any(|it| it.message.contains("`builtin:idle`"));
+        assert_eq!(points_to_idle, is_warned, "{condition}");
+    }
+    Ok(())
 }
 
 #[test]
