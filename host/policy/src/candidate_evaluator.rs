@@ -7,11 +7,12 @@ use berm_core::hook::{Action, Answer, DEFAULT_POLICY, Failure, Policies, Questio
 
 use crate::policy::Policy;
 use crate::table::Table;
-use crate::{Decision, Evaluation};
+use crate::{Candidate, Decision, Evaluation};
 
 /// A candidate, followed by the policies in force. See [`Host::with_evaluator`](crate::Host::with_evaluator).
 pub struct CandidateEvaluator<'a> {
     pub(crate) candidate: &'a Policy,
+    pub(crate) followers: &'a [Candidate],
     pub(crate) table: &'a Table,
 }
 
@@ -28,11 +29,17 @@ pub enum Replayed {
     Changed(Answer),
 }
 
-impl CandidateEvaluator<'_> {
-    /// Asks the candidate whatever its `match` says, and then the default.
+impl<'a> CandidateEvaluator<'a> {
+    /// Puts further candidates between this one and the default, for [`ask`](Self::ask).
+    pub fn followed_by(&self, followers: &'a [Candidate]) -> CandidateEvaluator<'a> {
+        CandidateEvaluator { followers, ..*self }
+    }
+
+    /// Asks the candidate and its followers whatever their `match` says, and then the default.
     pub fn ask(&self, question: Question) -> Answer {
         let question = Arc::new(question);
-        let rest = self.table.matching(question.hook(), &question.subject);
+        let followers = self.followers.iter().map(|follower| &follower.policy);
+        let rest = followers.chain(self.table.matching(question.hook(), &question.subject));
         Evaluation::run([self.candidate].into_iter().chain(rest), question.clone()).answer
     }
 

@@ -190,7 +190,10 @@ impl Host {
         candidate: Candidate,
         job: impl FnOnce(&CandidateEvaluator) -> T + Send + 'static,
     ) -> Result<T, LoadError> {
-        self.on_worker(move |table| job(&CandidateEvaluator { candidate: &candidate.policy, table })).await
+        self.on_worker(move |table| {
+            job(&CandidateEvaluator { candidate: &candidate.policy, followers: &[], table })
+        })
+        .await
     }
 
     /// The name and revision of each policy that is enforced.

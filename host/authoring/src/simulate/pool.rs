@@ -19,7 +19,6 @@ use super::trace::Trace;
 
 /// The trace is plotted in this many slices.
 pub const SLICES: usize = 480;
-const EPOCH: Time = Time(1_767_225_600_000);
 const NAME: Text = Text::new_static("simulated");
 
 #[derive(Default)]
@@ -68,7 +67,7 @@ pub fn run(
     trace: &Trace,
     progress: &ProgressBar,
 ) -> Run {
-    let (core, start) = (Controller::new(Config::default()), EPOCH + 2 * warm_up + Duration::from_secs(5));
+    let (core, start) = (Controller::new(Config::default()), trace.start);
     let mut simulation = Simulation {
         policy,
         warm_up,
@@ -78,7 +77,7 @@ pub fn run(
             .collect(),
         core,
         cluster: Overlay::default(),
-        now: EPOCH,
+        now: start - 2 * warm_up - Duration::from_secs(5),
         measured: (start, trace.length),
         starting: VecDeque::new(),
         waiting_claims: 0,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use super::trace::{MAX_CLAIMS, MAX_LENGTH, Trace};
+use super::trace::{DEFAULT_START, MAX_CLAIMS, MAX_LENGTH, Trace};
 
 /// Rates are in claims a second.
 #[derive(Clone, Copy)]
@@ -67,6 +67,6 @@ impl RandomClaims {
             }
         }
         ensure!(!claims.is_empty(), "no claim comes in so short a time at this rate");
-        Ok(Trace { claims, length: duration, warm_up: None })
+        Ok(Trace { start: DEFAULT_START, claims, length: duration, warm_up: None })
     }
 }

@@ -11,7 +11,7 @@ const USUAL_HEADINGS: [&str; 6] = ["time", "timestamp", "seconds", "at", "create
 /// How many lines are searched for the heading.
 const MAX_TITLE_LINES: usize = 20;
 
-/// Each row's time, in the order of the rows. Only their differences mean anything.
+/// Each row's time, in the order of the rows. A date counts from 1970, and a time of day from midnight.
 pub fn times(text: &str, column: Option<&str>, order: Option<DateOrder>) -> Result<Vec<Duration>> {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let Some(Line { number, start, delimiter, .. }) = first_row(&text, column) else { return Ok(Vec::new()) };

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use berm_core::hook::{Hook, Input};
+use berm_core::Time;
+use berm_core::hook::{Hook, Input, SAMPLE_TIME};
 use indicatif::ProgressBar;
 
 use super::{DateOrder, spreadsheet};
@@ -13,8 +14,14 @@ use crate::{journal, text_file};
 
 pub const MAX_CLAIMS: usize = 5_000_000;
 pub const MAX_LENGTH: Duration = Duration::from_hours(31 * 24);
+/// For claims without a date. It is a midnight in UTC, so that times of day keep their meaning.
+pub const DEFAULT_START: Time = SAMPLE_TIME;
+/// Times below this are not counted from 1970.
+const EARLIEST_DATE: Duration = Duration::from_hours(365 * 24);
 
 pub struct Trace {
+    /// What the policies' clock says when it starts.
+    pub start: Time,
     /// Offsets from the start, in order. There is at least one.
     pub claims: Vec<Duration>,
     pub length: Duration,
@@ -39,7 +46,8 @@ impl Trace {
         );
         ensure!(times.len() <= MAX_CLAIMS, "it has more than the limit of {MAX_CLAIMS} claims");
         times.iter_mut().for_each(|time| *time -= first);
-        Ok(Trace { claims: times, length: (last - first).max(Duration::from_secs(1)), warm_up })
+        let start = if first < EARLIEST_DATE { DEFAULT_START } else { Time(0) } + first;
+        Ok(Trace { start, claims: times, length: (last - first).max(Duration::from_secs(1)), warm_up })
     }
 
     /// The claims on one pool. `wanted` names it, and is needed if the journals have several.

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use berm_authoring::simulate::{DateOrder, RandomClaims, Shape, Trace};
+use berm_authoring::simulate::{DateOrder, RandomClaims, Shape, Trace, batches};
+use berm_core::Time;
 use clap::Args;
 
 use crate::args::values;
@@ -37,7 +38,7 @@ pub struct TraceArgs {
 }
 
 #[derive(Debug, Args)]
-#[command(next_help_heading = "Claims at random, if there is no file")]
+#[command(next_help_heading = "Claims that are made up, if there is no file")]
 pub struct ShapeArgs {
     /// How the rate moves between --low and --high
     #[arg(long, default_value = "sine")]
@@ -51,11 +52,20 @@ pub struct ShapeArgs {
     #[arg(long, value_name = "RATE", default_value_t = 3.0, value_parser = values::rate)]
     high: f64,
 
+    /// Instead of a shape, exactly this many claims at once, at the start of each period
+    #[arg(
+        long,
+        value_name = "COUNT",
+        conflicts_with_all = ["shape", "low", "high", "seed"],
+        value_parser = clap::value_parser!(u32).range(1..=10_000)
+    )]
+    batch: Option<u32>,
+
     /// How long the trace is
     #[arg(long, default_value = "24h", value_parser = values::positive_duration)]
     duration: Duration,
 
-    /// How often the shape repeats [default: 20m for burst, else once]
+    /// How often the shape repeats [default: 20m for burst, 1h for --batch, else once]
     #[arg(long, value_name = "DURATION", value_parser = values::positive_duration)]
     period: Option<Duration>,
 
@@ -65,14 +75,14 @@ pub struct ShapeArgs {
 }
 
 impl TraceArgs {
-    pub fn read(&self) -> Result<Trace> {
-        let ShapeArgs { shape, low, high, duration, period, seed } = self.shape;
-        match &self.trace {
-            Some(path) => Trace::from_csv(path, self.column.as_deref(), self.date_order),
-            None if self.journal.is_empty() => {
-                RandomClaims { shape, low, high, duration, period, seed }.draw()
-            }
-            None => Trace::from_journals(&self.journal, self.pool.as_deref()),
-        }
+    pub fn read(&self, start: Option<Time>) -> Result<Trace> {
+        let ShapeArgs { shape, low, high, batch, duration, period, seed } = self.shape;
+        let trace = match (&self.trace, batch) {
+            (Some(path), _) => Trace::from_csv(path, self.column.as_deref(), self.date_order),
+            _ if !self.journal.is_empty() => Trace::from_journals(&self.journal, self.pool.as_deref()),
+            (None, Some(size)) => batches(size, period, duration),
+            (None, None) => RandomClaims { shape, low, high, duration, period, seed }.draw(),
+        }?;
+        Ok(Trace { start: start.unwrap_or(trace.start), ..trace })
     }
 }
