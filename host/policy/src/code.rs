@@ -33,7 +33,7 @@ pub(crate) struct Builtin {
 
 pub(crate) const CEL: &str = "cel";
 
-pub(crate) static BUILTINS: [Builtin; 7] = [
+pub(crate) static BUILTINS: [Builtin; 8] = [
     Builtin {
         name: "rules",
         hook: Some(Hook::Rollback),
@@ -57,6 +57,12 @@ pub(crate) static BUILTINS: [Builtin; 7] = [
         hook: Some(Hook::Scale),
         as_default: None,
         component: include_bytes!("../../../plugins/dist/demand.wasm"),
+    },
+    Builtin {
+        name: "schedule",
+        hook: Some(Hook::Scale),
+        as_default: None,
+        component: include_bytes!("../../../plugins/dist/schedule.wasm"),
     },
     Builtin {
         name: "gate",

@@ -73,3 +73,52 @@ async fn demand_follows_a_rate_that_leaves_a_fixed_pool_cold_or_idle() -> Result
     assert!(figure(0, "targetChanges") < 60.0, "{figures:#}");
     Ok(())
 }
+
+fn with_schedule(zone: &str, window: &str) -> Result<TempDir> {
+    let directory = TempDir::new()?;
+    let policy = format!("plugin: builtin:schedule\nsettings: {{timeZone: {zone}, windows: [{window}]}}");
+    fs::write(directory.path().join("schedule.yaml"), policy)?;
+    Ok(directory)
+}
+
+#[tokio::test]
+async fn a_schedule_serves_hourly_batches_warm_on_a_fifth_of_the_idle_time() -> Result<()> {
+    let directory = with_schedule("UTC", "{cron: '0 * * * *', for: 1m, target: 100}")?;
+    let figures = simulate(&directory, "schedule.yaml fixed:100 demand --batch 100 --duration 6h").await?;
+    let figure = |policy: usize, key: &str| figures[policy][key].as_f64().unwrap_or(f64::NAN);
+    assert_eq!((figure(0, "claims"), figure(0, "failedCalls")), (600.0, 0.0));
+    assert!(figure(0, "hitRate") >= 0.99 && figure(2, "hitRate") < 0.5, "{figures:#}");
+    assert!(figure(0, "idleHours") <= figure(1, "idleHours") / 5.0, "{figures:#}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_clock_is_the_traces_and_a_second_policy_decides_outside_the_windows() -> Result<()> {
+    let directory = with_schedule("Europe/Berlin", "{cron: '0 9 * * MON', for: 1m, target: 5}")?;
+    let misses = async |arguments: &str| {
+        let figures =
+            simulate(&directory, &format!("schedule.yaml schedule.yaml+fixed:3 {arguments}")).await?;
+        anyhow::Ok([0, 1].map(|policy| figures[policy]["misses"].as_u64().unwrap_or(u64::MAX)))
+    };
+    assert_eq!(misses("--batch 5 --duration 1m").await?, [4, 2]);
+    assert_eq!(misses("--batch 5 --duration 1m --start 2027-01-04T09:00:00+01:00").await?, [0, 0]);
+    fs::write(directory.path().join("claims.csv"), "2027-01-04T08:00:00Z\n".repeat(5))?;
+    assert_eq!(misses("--trace claims.csv").await?, [0, 0]);
+    // Unlike the default, `demand` grows the pool for the later batches.
+    let figures =
+        simulate(&directory, "schedule.yaml schedule.yaml+demand --batch 5 --period 30s --duration 5m")
+            .await?;
+    assert!(figures[1]["misses"].as_u64() < figures[0]["misses"].as_u64(), "{figures:#}");
+
+    for (arguments, expected) in [
+        ("fixed:1+demand", "must come last"),
+        ("demand+", "on each side"),
+        ("demand --start 09:00", "with its offset"),
+        ("demand --batch 5 --shape step", "cannot be used with"),
+        ("demand --batch 10000 --period 1s", "above the limit"),
+    ] {
+        let (status, error) = offline(directory.path(), &format!("policy simulate {arguments}")).await?;
+        assert!(status != 0 && error.contains(expected), "{arguments}: {error}");
+    }
+    Ok(())
+}

@@ -43,14 +43,20 @@ impl NamedPlugin {
     }
 }
 
-/// The hook that the first of `builtin:cel`'s rules is written for.
+/// The hook that `builtin:cel`'s rules are written for. Each rule in turn narrows the choice, since
+/// two hooks have the verdict `wait`. A rule that fits none is left for the plugin to reject.
 fn hook_of_rules(settings: Option<Field>) -> Hook {
     let rules = settings.and_then(|settings| settings.get("rules"));
-    let Some(first) = rules.map(|rules| rules.get("0").unwrap_or(rules)) else { return Hook::Rollback };
-    let then = first.get("then").and_then(|then| then.text().ok());
-    let gives = |hook: &Hook| hook.example_actions().iter().any(|action| Some(action.name()) == then);
-    let otherwise = if first.get("target").is_some() { Hook::Scale } else { Hook::Rollback };
-    Hook::ALL.into_iter().find(gives).unwrap_or(otherwise)
+    let mut possible = Vec::from(Hook::ALL);
+    for rule in rules.into_iter().flat_map(|rules| rules.items().unwrap_or_else(|_| vec![rules])) {
+        let then = rule.get("then").and_then(|then| then.text().ok());
+        let verdict = then.or(rule.get("target").map(|_| Hook::Scale.name()));
+        let gives = |hook: &Hook| hook.example_actions().iter().any(|action| Some(action.name()) == verdict);
+        if possible.iter().any(gives) {
+            possible.retain(gives);
+        }
+    }
+    possible.first().copied().unwrap_or(Hook::Rollback)
 }
 
 fn is_config_map_key(key: &str) -> bool {

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use berm_core::Time;
 use berm_core::hook::{
-    Action, DEFAULT_POLICY, Definition, Hook, Input, Role, Ruling, admit, lifetime, rollback, snapshot,
+    Action, DEFAULT_POLICY, Definition, Hook, Input, Question, Role, Ruling, admit, lifetime, rollback,
+    snapshot,
 };
 use berm_core::view::{Amounts, Quantity};
 
@@ -169,12 +171,63 @@ async fn idle_names_its_time_then_suspends_and_at_last_expires() {
     assert_eq!(verdict(&ask(asleep).await).1, Action::Lifetime(lifetime::Action::Expire));
 }
 
+/// What follows `plugin: builtin:`.
+fn schedule(zone: &str, cron: &str) -> String {
+    format!(
+        "schedule\nsettings:\n  timeZone: {zone}\n  windows:\n  - for: 1h\n    cron: {cron}\n    target: 50"
+    )
+}
+
+#[tokio::test]
+async fn a_schedule_for_29_february_fits_the_fuel_and_opens_on_time() {
+    let tenant = Tenant::new().await;
+    let yaml = format!("plugin: builtin:{}", schedule("Europe/Berlin", "0 9 29 2 *"));
+    tenant.install("leap", &tenant.revision(Hook::Scale, &yaml, &[])).await;
+    // 2028-02-29T08:00:00Z
+    let opening = Time(1_835_424_000_000);
+    let ask = |now| tenant.ask(Question { now, ..tenant.pool_of(3) });
+
+    assert_eq!(target(&ask(opening).await), 50);
+    // Just after it closes, the next is furthest away.
+    let closed = ask(opening + Duration::from_hours(1)).await;
+    assert_eq!((verdict(&closed).0, target(&closed)), (DEFAULT_POLICY, 3));
+    assert_eq!(closed.ask_again.map(|delay| delay.as_secs() / 86_400), Some(4 * 365));
+}
+
+#[tokio::test]
+async fn cel_serves_admit_and_lifetime() {
+    let tenant = Tenant::new().await;
+    for (hook, rule, outcome) in [
+        (
+            Hook::Admit,
+            "{if: pool.ready > 0, then: serve, priority: candidates.size() + 1}",
+            "serve, priority 2",
+        ),
+        (Hook::Lifetime, "{if: '!activityKnown', after: 1m, then: expire}", "expire"),
+    ] {
+        let yaml = format!("plugin: builtin:cel\nsettings: {{rules: [{rule}]}}");
+        tenant.install(hook.name(), &tenant.revision(hook, &yaml, &[])).await;
+        assert_eq!(verdict(&tenant.ask(tenant.question(hook.sample())).await).1.outcome(), outcome);
+    }
+}
+
 #[tokio::test]
 async fn a_wrong_setting_of_a_built_in_is_rejected_with_its_line() {
     let tenant = Tenant::new().await;
     for (hook, yaml, expected) in [
         (Hook::Admit, "gate\nsettings:\n  maxClaims: 3\n  prefer: eldest", "line 4: settings.prefer: "),
         (Hook::Lifetime, "idle\nsettings:\n  suspendAfter: 10", "line 3: settings.suspendAfter: "),
+        (
+            Hook::Scale,
+            &schedule("Europe/Berlim", "0 8 * * *"),
+            "line 3: settings.timeZone: unknown time zone",
+        ),
+        (
+            Hook::Scale,
+            &schedule("UTC", "0 25 * * *"),
+            "line 6: settings.windows[0].cron: `0 25 * * *` is not",
+        ),
+        (Hook::Scale, &schedule("UTC", "0 8 30 2 *"), "line 6: settings.windows[0].cron: "),
     ] {
         let revision = tenant.revision(hook, &format!("plugin: builtin:{yaml}"), &[]);
         assert_mentions(tenant.load("typo", &revision).await.err().unwrap(), expected);

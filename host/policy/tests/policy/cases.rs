@@ -348,7 +348,7 @@ async fn a_case_passes_only_if_all_that_it_names_is_so() {
 
 #[tokio::test]
 async fn terms_are_compared_by_what_they_mean() {
-    let yaml = "plugin: builtin:gate\nsettings: {coldStart: false, maxClaims: 3, priority: -2, \
+    let yaml = "plugin: builtin:gate\nsettings: {coldStart: false, maxClaims: 3, priority: -2, prefer: newest, \
                 sizes: {label: size, default: s, values: {s: {cpu: 2}, l: {cpu: 500m, memory: 1Gi}}}}";
     let large = "subject: {labels: {size: l}}";
     let table = [

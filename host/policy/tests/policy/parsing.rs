@@ -1,7 +1,7 @@
 //! `policy.yaml` as people really write it.
 
 use berm_core::hook::Hook;
-use berm_policy::{LoadError, Revision};
+use berm_policy::{FoundPolicy, LoadError, NamedPlugin, Revision};
 
 use crate::support::assert_mentions;
 
@@ -162,4 +162,20 @@ fn only_a_hook_that_can_disrupt_a_sandbox_takes_a_budget() {
     assert_mentions(refusal(Hook::Scale), "line 2: budget: a scale policy never touches a sandbox");
     assert_mentions(refusal(Hook::Admit), "line 2: budget: an admit policy is asked only about claims");
     parse(Hook::Lifetime).unwrap();
+}
+
+#[test]
+fn rules_in_cel_imply_their_hook() {
+    for (rules, hook) in [
+        ("[]", Hook::Rollback),
+        ("[{then: wait}]", Hook::Rollback),
+        ("[{then: wait}, {then: serve}]", Hook::Admit),
+        ("[{then: kep}, {then: suspend}]", Hook::Lifetime),
+        ("[{then: accept}, {then: refuse}]", Hook::Snapshot),
+        ("{target: 3}", Hook::Scale),
+    ] {
+        let yaml = format!("plugin: builtin:cel\nsettings: {{rules: {rules}}}");
+        let found = FoundPolicy::all_in("policy.yaml", &yaml).remove(0).unwrap();
+        assert_eq!(found.plugin().unwrap(), NamedPlugin::Builtin(hook), "{rules}");
+    }
 }
