@@ -13,6 +13,7 @@ mod faults;
 mod flags;
 mod insight;
 mod kubectl;
+mod lifelong;
 mod migration;
 mod policies;
 mod pools;

@@ -49,3 +49,19 @@ spec:
         image: localhost/busybox:test
         resources: {limits: {cpu: 100m, memory: 64Mi}}
         volumeMounts: [{name: home, mountPath: /home}]
+---
+apiVersion: extensions.agents.x-k8s.io/v1beta1
+kind: SandboxTemplate
+metadata:
+  name: small
+  annotations: {berm.dev/max-size: "cpu=1,memory=1Gi"}
+spec:
+  podTemplate:
+    spec:
+      containers:
+      - {name: main, image: "localhost/busybox:test", resources: {limits: {cpu: 100m, memory: 64Mi}}}
+---
+apiVersion: extensions.agents.x-k8s.io/v1beta1
+kind: SandboxWarmPool
+metadata: {name: small}
+spec: {replicas: 1, sandboxTemplateRef: {name: small}}

@@ -16,11 +16,15 @@ release() {
     --set rbac.ownerReferencesPermissionEnforcement=true "$@" >/dev/null
 }
 
-claim() { # NAME POOL
+claim() { # NAME POOL [METADATA]
   kubectl create --filename - >/dev/null <<EOF
 {"apiVersion": "extensions.agents.x-k8s.io/v1beta1", "kind": "SandboxClaim",
- "metadata": {"name": "$1"}, "spec": {"warmPoolRef": {"name": "$2"}}}
+ "metadata": {${3-} "name": "$1"}, "spec": {"warmPoolRef": {"name": "$2"}}}
 EOF
+}
+
+cgroup_value() { # POD FILE-OF-VERSION-2 FILE-OF-VERSION-1
+  kubectl exec "$1" -- sh -c "cd /sys/fs/cgroup; cat $2 2>&- || cat $3"
 }
 
 give_up_after() {
@@ -61,8 +65,7 @@ container=$(field pod/workspace '.status.containerStatuses[0].containerID')
 kubectl patch sandbox/workspace --type json --patch \
   '[{"op": "replace", "path": "/spec/podTemplate/spec/containers/0/resources/limits/memory", "value": "128Mi"}]' >/dev/null
 await sandbox/workspace --for 'jsonpath={.status.conditions[?(@.type=="Resizing")].reason}=Completed'
-limit=$(kubectl exec workspace -- sh -c 'cd /sys/fs/cgroup; cat memory.max 2>&- || cat memory/memory.limit_in_bytes')
-expect "the cgroup's limit" "$limit" $((128 << 20))
+expect "the cgroup's limit" "$(cgroup_value workspace memory.max memory/memory.limit_in_bytes)" $((128 << 20))
 expect "the container" "$(field pod/workspace '.status.containerStatuses[0].containerID')" "$container"
 
 step "A resize to a size that the kubelet rounds"
@@ -77,6 +80,28 @@ kubectl patch sandbox/workspace --type json --patch \
   '[{"op": "replace", "path": "/spec/podTemplate/spec/containers/0/resources/limits/cpu", "value": "200m"}]' >/dev/null
 await pod/workspace --for 'jsonpath={.status.containerStatuses[0].resources.limits.cpu}=200m'
 await sandbox/workspace --for 'jsonpath={.status.conditions[?(@.type=="Resizing")].reason}=Completed'
+
+step "A warm claim at the size that a policy chooses"
+kubectl create configmap sized --namespace berm-system --from-literal policy.yaml='
+plugin: builtin:gate
+match: {matchLabels: {size: large}}
+settings: {sizes: {label: size, values: {large: {cpu: 300m, memory: 192Mi}}}}' >/dev/null
+kubectl label configmap sized --namespace berm-system berm.dev/policy=admit >/dev/null
+await configmap/sized --namespace berm-system --for 'jsonpath={.metadata.annotations.berm\.dev/state}=Active'
+await sandboxwarmpool/small --for 'jsonpath={.status.readyReplicas}=1'
+member=$(kubectl get sandboxes --output name | grep -o 'small-.*')
+container=$(field "pod/$member" '.status.containerStatuses[0].containerID')
+claim large small '"labels": {"size": "large"},'
+# This returns at the first Ready, and the cgroup is read at once.
+ready=$(kubectl wait sandboxclaim/large --for condition=Ready --timeout 60s --output 'jsonpath={.metadata.resourceVersion}')
+expect "the cgroup's memory" "$(cgroup_value "$member" memory.max memory/memory.limit_in_bytes)" $((192 << 20))
+expect "the cgroup's CPU" "$(cgroup_value "$member" cpu.max cpu/cpu.cfs_quota_us)" '30000*'
+# One etcd numbers the versions of all kinds, so this is the pod as it was at that Ready.
+reported=$(kubectl get --raw "/api/v1/namespaces/default/pods?fieldSelector=metadata.name=$member&resourceVersion=$ready&resourceVersionMatch=Exact")
+expect "the size that the kubelet had reported" "${reported#*\"containerStatuses\"}" '*"limits":{"cpu":"300m","memory":"192Mi"}*'
+expect "the Sandbox" "$(field sandboxclaim/large .status.sandbox.name)" "$member"
+expect "the container" "$(field "pod/$member" '.status.containerStatuses[0].containerID')" "$container"
+await sandboxwarmpool/small --for 'jsonpath={.status.readyReplicas}=1'
 
 step "An image that cannot be pulled, which the policy waits for"
 claim typo typo

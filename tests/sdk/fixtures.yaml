@@ -53,3 +53,15 @@ data:
       rules:
       - when: {operation: provision, cause: ImagePullBackOff}
         then: roll-back
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: sizes
+  labels: {berm.dev/policy: admit}
+data:
+  policy.yaml: |
+    plugin: builtin:gate
+    match: {matchExpressions: [{key: size, operator: Exists}]}
+    settings:
+      sizes: {label: size, values: {small: {cpu: 1}}}

@@ -120,6 +120,10 @@ class SdkTest(unittest.TestCase):
         with self.assertRaisesRegex(SandboxClaimFailedError, "PodFailed.*fail-fast.*missing:1"):
             self.create("typo")
 
+    def test_a_refusal_fails_fast_and_gives_the_policys_reason(self) -> None:
+        with self.assertRaisesRegex(SandboxClaimFailedError, "Refused by the policy sizes: .*small"):
+            self.create("empty", labels={"size": "huge"})
+
 
 if __name__ == "__main__":
     unittest.main(verbosity=2)

@@ -84,7 +84,7 @@ impl Status {
                 Object::Sandbox(sandbox) if sandbox.meta.controller_of(Kind::Pool).is_none() => {
                     status.sandboxes.add(
                         sandbox.status.conditions.is_ready(),
-                        matches!(sandbox.state(), SandboxState::Suspended),
+                        matches!(sandbox.state(), SandboxState::Suspended | SandboxState::Asleep),
                     );
                     let claim = claim_of(listing, &sandbox.meta).and_then(Claim::unwrap);
                     if let Some(pool) = claim.and_then(|it| pools.get_mut(&it.meta.key.sibling(&it.pool))) {
@@ -107,10 +107,10 @@ impl Status {
     fn add_claim(&mut self, claim: &Claim, object: &Object, now: Time) {
         let (state, diagnosis) = (claim.state(), Diagnosis::of(object));
         let finding = diagnosis.as_ref().map_or(Finding::Pending, |it| it.finding.clone());
-        self.claims.add(matches!(state, ClaimState::Ready), finding == Finding::Suspended);
+        let is_sleeping = matches!(finding, Finding::Suspended | Finding::Asleep);
+        self.claims.add(matches!(state, ClaimState::Ready), is_sleeping);
         let is_over = claim.status.conditions.is_true(type_::FINISHED) || claim.meta.terminating;
-        let is_open = matches!(state, ClaimState::Waiting(_) | ClaimState::NotReady(_)) && !is_over;
-        if !is_open || matches!(finding, Finding::Suspended | Finding::RolledBack) {
+        if !state.awaits_sandbox() || is_over || is_sleeping || finding == Finding::RolledBack {
             return;
         }
         let lapsed = claim.status.conditions.get(type_::READY).filter(|_| state.is_handed_out());
@@ -162,7 +162,7 @@ impl PoolStatus {
     }
 }
 
-/// Each object on which `berm.dev/retry` would lift a roll-back. A claim stands for its Sandbox, and a pool
+/// Each object on which `berm.dev/retry` would lift a roll-back or a refusal. A claim stands for its Sandbox, and a pool
 /// replaces its members by itself.
 pub fn rolled_back(listing: &Listing) -> impl Iterator<Item = (&Object, RollBack)> {
     let is_represented = |meta: &Meta| {

@@ -99,7 +99,7 @@ impl Move {
         "Admission allows again", "Admission mutates", "Admission invalidates", "Admission forbids", "Admission hangs",
         "Quota changes", "Finalizer is added", "Finalizer is removed", "User deletes and orphans", "User deletes in the foreground",
         "Node is lost", "Node is cordoned, unready or well", "Node clocks differ", "Cluster is wiped", "Object is restored",
-        "User asks for rollouts, or for none", "User switches templates", "Charge ends",
+        "User asks for rollouts, or for none", "User switches templates", "Charge ends", "User allows a verdict, wakes or keeps awake",
     ];
 
     pub fn name(&self) -> &'static str {
@@ -156,6 +156,7 @@ impl Move {
                 User::Set(_, Setting::Deadline(..) | Setting::Ttl(_)) => "User sets a deadline",
                 User::Set(_, Setting::Gradual(_)) => "User asks for rollouts, or for none",
                 User::Set(_, Setting::TemplateRef(_)) => "User switches templates",
+                User::Set(_, Setting::Annotation(..)) => "User allows a verdict, wakes or keeps awake",
                 User::Set(..) => "User sets another field",
                 User::Plant(_) => "User leaves a relic",
                 User::Suspend(_) => "User suspends",

@@ -3,51 +3,108 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
+use berm_core::hook::admit::{self, Limit, Terms};
 use berm_core::hook::{
-    Action, Answer, Failure, Hook, Input, InstalledPolicy, Question, Role, Ruling, Scope, rollback, scale,
-    snapshot,
+    Action, Answer, Failure, Hook, Input, InstalledPolicy, Question, Role, Ruling, Scope, lifetime, rollback,
+    scale, snapshot,
 };
+use berm_core::view::{Amounts, Quantity};
 use fastrand::Rng;
 
 use crate::budget::{self, Ledgers};
+use crate::node::TOO_MANY;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Plugins {
-    /// They accept and wait, keep `spec.replicas`, and give up on members that have finished or are invalid.
+    /// They accept and wait, keep `spec.replicas`, and give up on members that have finished or are invalid,
+    /// and on a size that a claim waits for in vain.
     Calm,
     /// Calm, but for giving up on any operation that is in trouble.
     RollBack,
     /// Calm, but for retrying any operation that is in trouble.
     Retry,
-    /// `RollBack` if the number is even and else `Retry`, with a budget of one sandbox. The number is the revision.
+    /// `RollBack` if the number is even and else `Retry`, and `expire` too, with a budget of one sandbox.
+    /// The number is the revision.
     Budgeted(u8),
+    /// Calm, but for serving every claim on these terms.
+    Gate(Gate),
+    /// Calm, but for giving this verdict on every sandbox that was handed out.
+    Lifetime(lifetime::Action),
     /// Any verdict at all, and failures.
     Wild(u32),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Gate {
+    pub max_claims: u32,
+    pub cold: bool,
+    pub group: Option<&'static str>,
+    pub cpus: Option<u32>,
+}
+
+impl Gate {
+    pub const ONE_AT_A_TIME: Gate = Gate { max_claims: 1, cold: true, group: None, cpus: None };
+
+    fn terms(self) -> Terms {
+        Terms {
+            cold: self.cold,
+            limit: Some(Limit { group: self.group.map(Into::into), max_claims: self.max_claims }),
+            size: self.cpus.map(|it| Amounts { cpu: Some(Quantity::new(&it.to_string())), memory: None }),
+            ..Terms::default()
+        }
+    }
+}
+
 impl Plugins {
+    fn is_enforced_on(self, hook: Hook) -> bool {
+        match self {
+            Plugins::Calm | Plugins::RollBack | Plugins::Retry => false,
+            Plugins::Budgeted(_) => hook != Hook::Admit,
+            Plugins::Gate(_) => hook == Hook::Admit,
+            Plugins::Lifetime(_) => hook == Hook::Lifetime,
+            // Arbitrary admission keeps most claims from getting anywhere, so fewer histories have it.
+            Plugins::Wild(seed) => seed % if hook == Hook::Admit { 4 } else { 2 } == 0,
+        }
+    }
+
     pub(crate) fn installed(self, ledgers: &Ledgers) -> Vec<InstalledPolicy> {
         let mut hasher = DefaultHasher::new();
         self.hash(&mut hasher);
         let budget =
             if let Plugins::Budgeted(revision) = self { Some(ledgers.budget(revision)) } else { None };
-        let is_enforced = budget.is_some() || matches!(self, Plugins::Wild(seed) if seed % 2 == 0);
-        let role = if is_enforced { Role::Enforced } else { Role::Default };
+        let role = |hook| if self.is_enforced_on(hook) { Role::Enforced } else { Role::Default };
         let (serial, scope) = (hasher.finish(), Scope::default);
         Hook::ALL
-            .map(|hook| InstalledPolicy { serial, hook, role, scope: scope(), budget: budget.clone() })
+            .map(|hook| InstalledPolicy {
+                serial,
+                hook,
+                role: role(hook),
+                scope: scope(),
+                budget: budget.clone(),
+            })
             .into()
     }
 
     pub(crate) fn answer(self, question: &Question) -> Answer {
         if let Plugins::Budgeted(revision) = self {
-            let mut answer = [Plugins::RollBack, Plugins::Retry][usize::from(revision % 2)].answer(question);
+            let destructive = match question.hook() {
+                Hook::Lifetime => Plugins::Lifetime(lifetime::Action::Expire),
+                _ => [Plugins::RollBack, Plugins::Retry][usize::from(revision % 2)],
+            };
+            let mut answer = destructive.answer(question);
             if let Ruling::Verdict { policy, .. } = &mut answer.ruling {
                 *policy = budget::policy(revision);
             }
             return answer;
         }
         let action = match (self, &question.input) {
+            (_, Input::Admit(_) | Input::Lifetime(_)) if !self.is_enforced_on(question.hook()) => {
+                return Ruling::NoOpinion.into();
+            }
+            (Plugins::Gate(gate), Input::Admit(_)) => {
+                Action::Admit(admit::Action::Serve(gate.terms().into()))
+            }
+            (Plugins::Lifetime(action), Input::Lifetime(_)) => Action::Lifetime(action),
             (Plugins::Wild(seed), _) => return wild(seed, question),
             (_, Input::Admit(_) | Input::Lifetime(_)) => return Ruling::NoOpinion.into(),
             (_, Input::Snapshot(_)) => Action::Snapshot(snapshot::Action::Accept),
@@ -57,10 +114,12 @@ impl Plugins {
             (_, Input::Rollback(case)) => {
                 let in_trouble = !["Starting", "Terminating", "Resizing"].contains(&case.cause.as_str());
                 let has_finished = matches!(case.pod_phase.as_deref(), Some("Failed" | "Succeeded"));
+                let is_claims_size = case.operation == "resize" && !case.handed_out && !case.pool_member;
                 Action::Rollback(match self {
                     Plugins::RollBack if in_trouble => rollback::Action::RollBack,
                     Plugins::Retry if in_trouble => rollback::Action::Retry(Duration::ZERO),
                     _ if case.cause == "InvalidConfiguration" => rollback::Action::RollBack,
+                    _ if is_claims_size && in_trouble => rollback::Action::RollBack,
                     _ if case.pool_member && has_finished => rollback::Action::RollBack,
                     _ => return Ruling::NoOpinion.into(),
                 })
@@ -87,13 +146,35 @@ fn wild(seed: u32, question: &Question) -> Answer {
     let ruling = match (rng.u8(..12), &question.input) {
         (0, _) => failed(Failure::Error("trap".into())),
         (1, _) => failed(Failure::Loading),
-        (2, _) | (_, Input::Admit(_) | Input::Lifetime(_)) => Ruling::NoOpinion,
+        (2, _) => Ruling::NoOpinion,
         (3..=7, Input::Rollback(_)) => verdict(Action::Rollback(rollback::Action::Wait(delay))),
         (8 | 9, Input::Rollback(_)) => verdict(Action::Rollback(rollback::Action::Retry(delay))),
         (_, Input::Rollback(_)) => verdict(Action::Rollback(rollback::Action::RollBack)),
         (3..=7, Input::Snapshot(_)) => verdict(Action::Snapshot(snapshot::Action::Accept)),
         (8..=10, Input::Snapshot(_)) => verdict(Action::Snapshot(snapshot::Action::Defer(delay))),
         (_, Input::Snapshot(_)) => verdict(Action::Snapshot(snapshot::Action::Reject)),
+        (3..=9, Input::Admit(input)) => {
+            let gate = Gate {
+                max_claims: [0, 1, 1, 2, 2, u32::MAX][rng.usize(..6)],
+                cold: rng.u8(..3) > 0,
+                group: [None, Some("x"), Some("y")][rng.usize(..3)],
+                cpus: [None, None, Some(0), Some(2), Some(TOO_MANY), Some(1000)][rng.usize(..6)],
+            };
+            let terms = gate.terms();
+            let terms = Terms {
+                member: rng.choice(&input.candidates).map_or(Some("s".into()), |it| Some(it.name.clone())),
+                priority: rng.i32(-1..2),
+                limit: terms.limit.clone().filter(|_| rng.u8(..4) > 0),
+                ask_again: rng.bool().then_some(delay),
+                ..terms
+            };
+            verdict(Action::Admit(admit::Action::Serve(terms.into())))
+        }
+        (10, Input::Admit(_)) => verdict(Action::Admit(admit::Action::Wait(delay))),
+        (_, Input::Admit(_)) => verdict(Action::Admit(admit::Action::Refuse)),
+        (3..=6, Input::Lifetime(_)) => verdict(Action::Lifetime(lifetime::Action::Keep(delay))),
+        (7..=9, Input::Lifetime(_)) => verdict(Action::Lifetime(lifetime::Action::Suspend)),
+        (_, Input::Lifetime(_)) => verdict(Action::Lifetime(lifetime::Action::Expire)),
         (_, Input::Scale(_)) => verdict(Action::Scale(scale::Action {
             target: [0, 1, 2, 3, u32::MAX][rng.usize(..5)],
             max_create: rng.bool().then(|| rng.u32(..3)),

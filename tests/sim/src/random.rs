@@ -7,6 +7,8 @@ use berm_core::Text;
 use std::time::Duration;
 
 use berm_core::api::RefusalKind;
+use berm_core::hook::lifetime;
+use berm_core::keys::annotation;
 use berm_core::view::{Kind, NodeTrouble, Object, Pod, Ref, Shutdown};
 use fastrand::Rng;
 
@@ -18,7 +20,7 @@ use crate::history::surviving;
 use crate::invariants::{Guarantee, Violation};
 use crate::moves::{Kinds, Seat, Which};
 use crate::node::{Fate, NODES, TOO_MANY};
-use crate::plugins::Plugins;
+use crate::plugins::{Gate, Plugins};
 use crate::settings::{ALLOWED_LABEL, FORBIDDEN_LABEL, LEGACY_POD, Relic, Setting};
 use crate::store::{self, StoreMove};
 use crate::story::Story;
@@ -205,6 +207,29 @@ const ROLLOUTS: &[(u32, bool, Draw)] = &[
     (2, true, |_, world, _| cluster(ClusterMove::Quota(Some(world.server.all::<Pod>().count())))),
 ];
 
+/// Likewise, for the third of the histories whose policies are about admission and lifetime.
+const LIFELONG: &[(u32, bool, Draw)] = &[
+    (6, false, |_, _, _| Some(Move::DoChores)),
+    (10, false, |_, _, seat| Some(Move::Flow(seat, Kinds::NONE))),
+    (6, false, |dice, _, _| {
+        let name = dice.pick(CLAIMS)?;
+        user(dice.claim(name))
+    }),
+    (2, true, |dice, world, _| user(User::Delete(dice.place(world, &[Kind::Claim, Kind::Sandbox])?))),
+    (2, true, |dice, world, _| user(User::AskForRetry(dice.place(world, &[Kind::Claim])?))),
+    (2, true, |dice, world, _| {
+        user(User::Set(dice.place(world, &[Kind::Template, Kind::Sandbox])?, dice.permission()?))
+    }),
+    (3, true, |dice, world, _| {
+        let setting = match dice.rng.u8(..4) {
+            // A minute after the history begins.
+            0 => Setting::Annotation(annotation::KEEP_AWAKE_UNTIL, Some("2027-01-15T08:01:00Z")),
+            _ => Setting::Annotation(annotation::WAKE, Some(dice.pick(["1", "2", "3"])?)),
+        };
+        user(User::Set(dice.place(world, &[Kind::Claim, Kind::Sandbox])?, setting))
+    }),
+];
+
 fn set_pool(setting: Setting) -> Option<Move> {
     user(User::Set(place(Kind::Pool, POOL), setting))
 }
@@ -224,6 +249,7 @@ struct Dice {
     lagging: [Kinds; 2],
     has_store: bool,
     is_gradual: bool,
+    is_lifelong: bool,
 }
 
 impl Dice {
@@ -231,10 +257,12 @@ impl Dice {
         let mut rng = Rng::with_seed(seed);
         let obstacles = if rng.bool() { OBSTACLES } else { &[] };
         let is_gradual = rng.u8(..4) == 0;
+        let is_lifelong = rng.u8(..3) == 0;
         let all = SORTS.iter().chain(obstacles).chain(if is_gradual { ROLLOUTS } else { &[] });
+        let all = all.chain(if is_lifelong { LIFELONG } else { &[] });
         let mut factor = |optional| if optional { [0, 0, 1, 1, 3][rng.usize(..5)] } else { rng.u32(1..3) };
         let sorts = all.map(|(weight, optional, draw)| (weight * factor(*optional), *draw)).collect();
-        Dice { has_store: rng.u8(..3) == 0, is_gradual, rng, sorts, lagging: [Kinds::NONE; 2] }
+        Dice { has_store: rng.u8(..3) == 0, is_gradual, is_lifelong, rng, sorts, lagging: [Kinds::NONE; 2] }
     }
 
     fn pick<T>(&mut self, items: impl IntoIterator<Item = T>) -> Option<T> {
@@ -291,7 +319,43 @@ impl Dice {
             .collect()
     }
 
+    fn permission(&mut self) -> Option<Setting> {
+        Some(Setting::Annotation(
+            annotation::LIFETIME,
+            self.pick([None, Some("suspend"), Some("expire"), Some("expire")])?,
+        ))
+    }
+
+    fn permissions(&mut self) -> Vec<User> {
+        if !self.is_lifelong {
+            return Vec::new();
+        }
+        let (template, sandbox) = (place(Kind::Template, TEMPLATE), place(Kind::Sandbox, SANDBOXES[0]));
+        let size = Setting::Annotation(annotation::MAX_SIZE, Some("cpu=64"));
+        let settings =
+            [(template.clone(), Some(size)), (template, self.permission()), (sandbox, self.permission())];
+        settings.into_iter().filter_map(|(place, setting)| Some(User::Set(place, setting?))).collect()
+    }
+
+    fn lifelong_plugins(&mut self) -> Plugins {
+        match self.rng.u8(..9) {
+            0..=3 => Plugins::Gate(Gate {
+                max_claims: self.rng.u32(1..3),
+                cold: self.rng.bool(),
+                group: self.rng.bool().then_some("x"),
+                cpus: [None, None, Some(2), Some(TOO_MANY)][self.rng.usize(..4)],
+            }),
+            4 => Plugins::Lifetime(lifetime::Action::Suspend),
+            5 => Plugins::Lifetime(lifetime::Action::Expire),
+            6 => Plugins::Budgeted(0),
+            _ => Plugins::Wild(4 * self.rng.u32(..250)),
+        }
+    }
+
     fn plugins(&mut self) -> Plugins {
+        if self.is_lifelong {
+            return self.lifelong_plugins();
+        }
         let wild = Plugins::Wild(self.rng.u32(..1000));
         let budgeted = Plugins::Budgeted(self.rng.u8(..2));
         [Plugins::Calm, Plugins::RollBack, Plugins::Retry, budgeted, wild, wild, wild][self.rng.usize(..7)]
@@ -305,7 +369,8 @@ impl Dice {
         let users = [User::EditTemplate(Image::One), User::ScalePool(self.rng.u32(..3))]
             .into_iter()
             .chain(self.pick(first))
-            .chain(self.equipment());
+            .chain(self.equipment())
+            .chain(self.permissions());
         let store = self.has_store.then_some(Move::Store(StoreMove::Configure));
         store
             .into_iter()

@@ -39,6 +39,8 @@ pub enum Setting {
     LoseWhatBermAdded,
     /// A note on its pod or Sandbox, as an older controller would leave.
     LegacyName(&'static str),
+    /// None takes it off.
+    Annotation(&'static str, Option<&'static str>),
     /// Someone spoils a Service or a NetworkPolicy.
     Drift,
 }
@@ -98,6 +100,11 @@ impl Setting {
                     annotation::POD_NAME
                 };
                 object.meta_mut().annotations.insert(key.into(), name.into());
+            }
+            (Setting::Annotation(key, value), object) => {
+                let annotations = &mut object.meta_mut().annotations;
+                annotations.remove(key);
+                annotations.extend(value.map(|value| (key.into(), value.into())));
             }
             (Setting::Drift, Object::Service(it)) => Arc::make_mut(it).routing = Routing::default(),
             (Setting::Drift, Object::NetworkPolicy(it)) => Arc::make_mut(it).spec = Json::default(),

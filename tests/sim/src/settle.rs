@@ -28,7 +28,8 @@ impl World {
     pub(crate) fn settle(&mut self, story: &mut Story) -> Result<(), Violation> {
         story.tell(|| "- faults stop".into());
         self.apply(&Move::Kill(1), story)?;
-        if self.plugins != Plugins::Calm {
+        // A gate stays for now, to show that its queue comes to rest with nobody forgotten.
+        if !matches!(self.plugins, Plugins::Calm | Plugins::Gate(_)) {
             self.apply(&Move::SwapPolicy(Plugins::Calm), story)?;
         }
         while let Some(stray) = self.strays.first() {
@@ -52,6 +53,12 @@ impl World {
             story.tell(|| "- what held things up is removed".into());
         }
         self.remove_obstacles(story)?;
+        if let Plugins::Gate(gate) = self.plugins {
+            self.wait_for_silence(story)?;
+            self.judge.gated(&self.server, gate)?;
+            story.tell(|| "- the gate is removed".into());
+            self.apply(&Move::SwapPolicy(Plugins::Calm), story)?;
+        }
         self.run_out(story)?;
         if !self.had_admission && self.last_failure.is_none_or(|at| self.now.since(at) > BACK_OFF) {
             self.judge.unhindered(&self.server)?;

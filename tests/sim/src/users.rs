@@ -57,9 +57,12 @@ pub fn with_cpus(cpus: u32) -> Json {
 impl Image {
     pub fn of(spec: &Json) -> Image {
         let find = |spec: &Json| SPECS.iter().find(|(_, known)| known == spec).map(|(image, _)| *image);
-        // A pod also has its Sandbox's volumes.
-        let without_volumes = || self::spec(spec.to_map().remove("containers").unwrap_or_default());
-        find(spec).or_else(|| find(&without_volumes())).unwrap_or(Image::One)
+        // A pod also has its Sandbox's volumes, and a policy may have sized either.
+        find(spec).unwrap_or_else(|| match spec.to_map().remove("containers").unwrap_or_default() {
+            containers if containers[0]["name"] == "Not A Name" => Image::InvalidPod,
+            containers if containers[0]["image"] == "other" => Image::Other,
+            _ => Image::One,
+        })
     }
 
     pub fn is_valid(self) -> bool {

@@ -113,6 +113,9 @@ fn effect(bound: Bound) -> String {
         Bound::HandedOut => {
             "Berm waits instead: a sandbox that was handed out is not given up for its session record".into()
         }
+        Bound::KeptPlace => {
+            "Berm serves the claim instead: one that has lost its Sandbox is never refused".into()
+        }
         Bound::LossOfReadiness => {
             "Berm accepts the loss of readiness: the pod is a pool member, or has been unready too long"
                 .into()

@@ -71,7 +71,7 @@ impl Health {
         let record = match member.state() {
             Ready => return Some(Health::Ready),
             Pending => Progress::read(conditions)?,
-            Unreported | PodEnded | RolledBack | Suspending | Suspended | Expired | Invalid
+            Unreported | PodEnded | RolledBack | Suspending | Suspended | Asleep | Expired | Invalid
             | MultiplePods | Foreign => return None,
         };
         let has_pod = conditions.get(type_::POD_SCHEDULED).is_some_and(|it| it.reason != reason::POD_ABSENT);

@@ -3,6 +3,7 @@
 mod members;
 mod sessions;
 mod store;
+mod tally;
 
 use std::sync::Arc;
 
@@ -16,8 +17,8 @@ use crate::api::Observation;
 use crate::keys::annotation;
 use crate::util::name_hash;
 use crate::view::{
-    Claim, Key, Kind, Meta, NodeLabels, Object, Pod, Pool, Ref, Revision, Sandbox, TroubledNodes, Uid,
-    Version, View,
+    Claim, Key, Kind, Meta, NodeLabels, Object, Pod, Pool, Ref, Revision, Sandbox, Template, TroubledNodes,
+    Uid, Version, View,
 };
 
 #[derive(Clone, Debug, Default, Hash)]
@@ -86,6 +87,10 @@ impl Cache {
         self.children::<Sandbox>(former_claim(claim)).filter(|it| it.meta.controller.is_none())
     }
 
+    pub(crate) fn template_of(&self, Sandbox { meta, .. }: &Sandbox) -> Option<&Template> {
+        self.get(&meta.key.sibling(meta.annotations.get(annotation::TEMPLATE_REF)?)).map(AsRef::as_ref)
+    }
+
     /// Templates seldom change, so this needs no index.
     pub(crate) fn made_from<'a>(&'a self, template: &'a Key) -> impl Iterator<Item = &'a Arc<Sandbox>> {
         let neighbours = self.in_namespace(Kind::Sandbox, &template.namespace).filter_map(Sandbox::unwrap);
@@ -119,7 +124,22 @@ impl Cache {
     }
 
     pub(crate) fn waiting_claims(&self, pool: &Key) -> u32 {
-        self.store(Kind::Claim).waiting_claims(pool)
+        self.store(Kind::Claim).tallies.waiting_claims.get(pool)
+    }
+
+    /// How many Sandboxes count towards a limit on this group, or with None on the whole namespace.
+    pub(crate) fn claimed_in(&self, namespace: &Text, group: Option<&Text>) -> u32 {
+        let tallies = &self.store(Kind::Sandbox).tallies;
+        match group {
+            Some(group) => {
+                tallies.claimed_in_group.get(&Key { namespace: namespace.clone(), name: group.clone() })
+            }
+            None => tallies.claimed.get(namespace),
+        }
+    }
+
+    pub(crate) fn claimed_on(&self, node: &Text) -> u32 {
+        self.store(Kind::Sandbox).tallies.claimed_on_node.get(node)
     }
 
     pub(crate) fn pools_of(&self, template: &Key) -> impl Iterator<Item = &Arc<Pool>> + use<'_> {

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use smol_str::format_smolstr;
 
 use super::Members;
+use super::tally::Tallies;
 use crate::Text;
 use crate::api::Observation;
 use crate::keys::label;
 use crate::status::ClaimState;
-use crate::view::{Claim, Key, Kind, Meta, Object, Sandbox, Uid, Version, View};
+use crate::view::{Key, Kind, Meta, Object, Sandbox, Uid, Version, View};
 
 #[derive(Clone, Debug, Default, Hash)]
 pub(super) struct Store {
@@ -22,8 +23,7 @@ pub(super) struct Store {
     children: BTreeMap<Key, BTreeMap<Text, Object>>,
     /// By the UID of their pool.
     members: BTreeMap<Key, Members>,
-    /// By pool, how many claims have yet to be served.
-    waiting_claims: BTreeMap<Key, u32>,
+    pub tallies: Tallies,
 }
 
 #[derive(Clone, Debug, Hash)]
@@ -69,10 +69,6 @@ impl Store {
 
     pub fn members(&self, pool: &Key) -> &Members {
         self.members.get(pool).unwrap_or(Members::NONE)
-    }
-
-    pub fn waiting_claims(&self, pool: &Key) -> u32 {
-        self.waiting_claims.get(pool).copied().unwrap_or(0)
     }
 
     /// Whether a consistent list cannot have followed from what the watch delivered: it is older, or it has
@@ -159,16 +155,7 @@ impl Store {
         if let Some((to, object)) = new.and_then(parent).zip(new) {
             self.children.entry(to).or_default().insert(key.name.clone(), object.clone());
         }
-        let [left, joined] =
-            [old, new].map(|it| it.and_then(Claim::unwrap).and_then(|claim| claim.awaited_pool()));
-        if let Some(pool) = left
-            && let Some(count) = self.waiting_claims.remove(&pool).filter(|count| *count > 1)
-        {
-            self.waiting_claims.insert(pool, count - 1);
-        }
-        if let Some(pool) = joined {
-            *self.waiting_claims.entry(pool).or_default() += 1;
-        }
+        self.tallies.update([old, new]);
         let pool_of = |it: &Sandbox| Some(key.sibling(&it.meta.controller_of(Kind::Pool)?.uid.0));
         let [old, new] =
             [old, new].map(|it| it.and_then(Sandbox::unwrap).and_then(|it| Some((pool_of(it)?, it))));
@@ -220,7 +207,10 @@ fn parent(object: &Object) -> Option<Key> {
         },
         Object::Pod(_) => &meta.controller.as_ref().filter(|it| it.name != meta.key.name)?.uid.0,
         Object::Claim(claim) => match claim.state() {
-            ClaimState::Waiting(_) | ClaimState::NotReady(_) | ClaimState::RolledBack => &claim.pool,
+            ClaimState::Waiting(_)
+            | ClaimState::NotReady(_)
+            | ClaimState::RolledBack
+            | ClaimState::Refused { .. } => &claim.pool,
             ClaimState::Ready | ClaimState::Expired { .. } => return None,
         },
         Object::Pool(pool) => &pool.template,

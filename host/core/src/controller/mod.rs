@@ -4,6 +4,7 @@ mod questions;
 mod replies;
 mod requeue;
 mod sessions;
+mod standby;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -65,7 +66,7 @@ impl Controller {
         self.state.queue.requeue_due(now);
         self.requeue_waiting_claims();
         let mut plans = 0;
-        while let Some(actor) = self.state.queue.pop() {
+        while let Some(actor) = self.next_actor() {
             plans += 1;
             debug_assert!(plans < 1000 * (self.memories.len() + 1), "{actor:?} is requeued without end");
             if self.actors.as_ref().is_none_or(|actors| actors.contains(&actor)) {
@@ -154,6 +155,7 @@ impl Controller {
                 }
                 if kind == Kind::Sandbox && std::mem::take(&mut self.state.awaits_member_list) {
                     self.requeue_all(Kind::Pool);
+                    self.state.claim_queue.mark_all_changed();
                 }
             }
             Event::Watched(place, observation) => {
@@ -165,6 +167,7 @@ impl Controller {
             Event::RevisionsForbidden => self.cache.are_revisions_forbidden = true,
             Event::NodesChanged(nodes) => {
                 self.cache.nodes = nodes;
+                self.state.claim_queue.mark_all_changed();
                 let pools = self.cache.all(Kind::Pool).filter(|_| !self.is_standby);
                 self.state.queue.pools_with_new_members.extend(pools.map(|pool| pool.meta().key.clone()));
             }
@@ -189,12 +192,18 @@ impl Controller {
         }
     }
 
+    fn next_actor(&mut self) -> Option<Ref> {
+        plan::call_heads(&self.cache, &mut self.state);
+        self.state.queue.pop()
+    }
+
     fn plan(&mut self, actor: Ref, now: Time) {
         // What Berm has deleted is gone, unless the watch then says that something holds it.
         let is_there = |object: &&Object| !object.meta().terminating || object.meta().deletion.is_some();
         let Some(object) = self.cache.object(&actor).filter(is_there) else {
             self.state.withdraw_all(&actor);
             self.state.queue.set_timer(&actor, None);
+            plan::forget_claim(&mut self.state, &actor);
             if let Some(memory) = self.memories.remove(&actor) {
                 self.state.leave_quota_waiters(&actor, memory.first_seen, now);
             }
@@ -204,6 +213,7 @@ impl Controller {
         let memory = self.memories.entry(actor.clone()).or_insert_with(|| Memory::new(meta, now).into());
         if memory.uid != meta.uid {
             self.state.leave_quota_waiters(&actor, memory.first_seen, now);
+            plan::forget_claim(&mut self.state, &actor);
             **memory = Memory::new(meta, now);
         }
         plan::run(object, &self.cache, &self.config, &mut self.state, memory, now);

@@ -7,7 +7,7 @@ use smol_str::format_smolstr;
 use super::Controller;
 use crate::guard::{Charge, Clearance};
 use crate::hook::{Hook, InstalledPolicy, Role};
-use crate::report::{Notice, Report};
+use crate::report::Notice;
 use crate::view::{Kind, NodeLabels, Object, Ref};
 use crate::{Ticket, Time};
 
@@ -47,8 +47,14 @@ impl Controller {
 
         let judges_pods =
             |policy: &InstalledPolicy| policy.hook == Hook::Snapshot && policy.role == Role::Enforced;
+        // No question is out about a sandbox that no policy matched.
+        if changed.iter().any(|policy| policy.hook == Hook::Lifetime) {
+            let in_use =
+                self.cache.all(Kind::Sandbox).filter(|it| it.meta().controller_of(Kind::Pool).is_none());
+            in_use.for_each(|sandbox| state.queue.push(sandbox.to_ref()));
+        }
         // These scopes decide whether a claim may take a member.
-        if changed.into_iter().any(judges_pods) {
+        if changed.into_iter().any(|policy| judges_pods(policy) || policy.hook == Hook::Admit) {
             let is_unbound =
                 |it: &&Object| matches!(it, Object::Claim(claim) if claim.status.sandbox.is_none());
             self.cache.all(Kind::Claim).filter(is_unbound).for_each(|claim| state.queue.push(claim.to_ref()));
@@ -85,16 +91,12 @@ impl Controller {
         };
         if let Clearance::Failed(error) = slot.insert(clearance) {
             reply.until = Some(now + AFTER_FAILED_CHARGE);
-            if self.state.rate_limits.may_warn(hook, &charge.policy, now) {
-                let message = format_smolstr!(
-                    "A verdict of the {hook} policy {} waits, since it cannot be counted against its budget: {error}",
-                    charge.policy
-                );
-                let (regarding, uid) = (actor.clone(), memory.uid.clone());
-                let notice =
-                    Notice { regarding, uid, warning: true, reason: "VerdictVetoed".into(), message };
-                self.state.outbox.report(Report::Notice(notice), now);
-            }
+            let message = format_smolstr!(
+                "A verdict of the {hook} policy {} waits, since it cannot be counted against its budget: {error}",
+                charge.policy
+            );
+            let notice = Notice::warning(actor.clone(), &memory.uid, "VerdictVetoed", message);
+            self.state.warn_about_policy(hook, &charge.policy, notice, now);
         }
         self.state.queue.push(actor);
     }

@@ -116,6 +116,9 @@ impl Controller {
         if memory.backoff.refused(call, refusal.clone(), now) {
             self.state.warn_of(call, &refusal, &memory.uid, now);
         }
+        if may_still_land && matches!(call.step, Step::TakeMember | Step::CreateColdSandbox) {
+            self.state.places.doubt(&call.actor.key);
+        }
         if let (Some(pool), Verb::Create(_)) = (&mut memory.pool, &call.verb)
             && may_still_land
         {
@@ -136,7 +139,9 @@ impl Controller {
     fn note_in_history(&mut self, report: &Report, now: Time) {
         let (Report::Launched { pool, .. } | Report::WarmedUp { pool, .. }) = report else { return };
         let delay = self.config.replenish_delay;
-        let Some(PoolMemory { history, next_create_at, taken, .. }) = self.pool_memory(pool) else { return };
+        let Some(PoolMemory { history, next_create_at, taken, .. }) = self.pool_memory(pool) else {
+            return self.standby_history(pool).into_iter().for_each(|history| history.note(report, now));
+        };
         if matches!(report, Report::Launched { launch: Launch::Warm, .. }) {
             *taken += 1;
             // Later claims do not prolong the delay, or a steady stream of them would starve the pool.
@@ -144,11 +149,7 @@ impl Controller {
                 *next_create_at = now + delay;
             }
         }
-        match report {
-            Report::Launched { launch, .. } => history.claimed(*launch, now),
-            Report::WarmedUp { took, .. } => history.warmed_up(*took, now),
-            _ => {}
-        }
+        history.note(report, now);
         self.state.queue.push(Ref::new(Kind::Pool, pool.clone()));
     }
 
@@ -169,12 +170,9 @@ impl Controller {
             _ => None,
         };
         for (policy, error) in answer.passed_over.iter().chain(&held) {
-            if self.state.rate_limits.may_warn(hook, policy, now) {
-                let message = format_smolstr!("The {hook} policy {policy} failed: {error}");
-                let (regarding, uid) = (actor.clone(), memory.uid.clone());
-                let notice = Notice { regarding, uid, warning: true, reason: "PolicyFailed".into(), message };
-                self.state.outbox.report(Report::Notice(notice), now);
-            }
+            let message = format_smolstr!("The {hook} policy {policy} failed: {error}");
+            let notice = Notice::warning(actor.clone(), &memory.uid, "PolicyFailed", message);
+            self.state.warn_about_policy(hook, policy, notice, now);
         }
         cached.receive(answer, now);
         self.state.queue.push(actor);

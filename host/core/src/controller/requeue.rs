@@ -1,5 +1,7 @@
 //! Which objects to requeue when the cache changes.
 
+use std::sync::Arc;
+
 use super::Controller;
 use crate::cache::Change;
 use crate::hook::Hook;
@@ -34,6 +36,13 @@ impl Controller {
         }
         if uses_quota(&old) && !uses_quota(&new) {
             self.room_came_free(&place.key, now);
+        }
+
+        if let (Some(Object::Sandbox(sandbox)), false) = (&old, is_same(&old, &new)) {
+            plan::keep_place(&self.cache, &mut self.state, sandbox);
+        }
+        if matches!(place.kind, Kind::Sandbox | Kind::Pod | Kind::Pool | Kind::Template) {
+            self.state.claim_queue.mark_members_changed(&place.key.namespace);
         }
 
         let mut affected = self.dependants(object, spec_changed);
@@ -198,10 +207,14 @@ impl Controller {
     }
 
     /// A claim that cannot start cold, or is stuck, must be requeued when a member turns Ready. One with a
-    /// pending call is skipped, since it is requeued when that ends. Under load, that is most of them.
+    /// pending call is skipped, since it is requeued when that ends. Under load, that is most of them. One that
+    /// admission holds back waits for its turn.
     pub(super) fn requeue_waiting_claims(&mut self) {
         for pool in std::mem::take(&mut self.state.queue.pools_with_new_members) {
-            for claim in self.cache.unready_claims_on(&pool).filter(|claim| plan::may_take_member(claim)) {
+            let is_waiting = |claim: &&Arc<Claim>| {
+                !self.state.claim_queue.contains(&claim.meta.key) && plan::may_take_member(claim)
+            };
+            for claim in self.cache.unready_claims_on(&pool).filter(is_waiting) {
                 if self.state.calls.of_actor(&claim.to_ref()).next().is_none() {
                     self.state.queue.push(claim.to_ref());
                 }
@@ -214,7 +227,7 @@ impl Controller {
     pub(super) fn watched(&mut self, change: Change, now: Time) {
         self.state.pod_times.observe(change.old.as_ref(), change.new.as_ref(), now);
         if self.is_standby {
-            return;
+            return self.note_as_standby(&change, now);
         }
         // Only the leader that sees the deletion warns of it, since a restart must write nothing.
         let deletes_dependants =
@@ -236,6 +249,10 @@ impl Controller {
         }
         self.changed(change, now);
     }
+}
+
+fn is_same(old: &Option<Object>, new: &Option<Object>) -> bool {
+    old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| old.meta().uid == new.meta().uid)
 }
 
 fn awaited_pool(object: &Option<Object>) -> Option<Ref> {

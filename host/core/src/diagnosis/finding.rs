@@ -9,6 +9,9 @@ pub enum Finding {
     Ready,
     RolledBack,
     Suspended,
+    Asleep,
+    /// A policy's `expire` holds.
+    Ended,
     MultiplePods,
     /// Plugins know it as the cause `CreateRefused`.
     NameTaken,
@@ -26,6 +29,7 @@ impl Finding {
     pub(super) fn of_reason(reason: &Reason) -> Finding {
         match reason {
             Reason::SandboxSuspended => Finding::Suspended,
+            Reason::SandboxAutoSuspended => Finding::Asleep,
             Reason::MultiplePods => Finding::MultiplePods,
             other => Finding::Cause(CauseKind::parse(other.name())),
         }
@@ -38,6 +42,8 @@ impl Finding {
             Finding::Ready => "Ready",
             Finding::RolledBack => "RolledBack",
             Finding::Suspended => Reason::SandboxSuspended.name(),
+            Finding::Asleep => Reason::SandboxAutoSuspended.name(),
+            Finding::Ended => "EndedByPolicy",
             Finding::MultiplePods => Reason::MultiplePods.name(),
             Finding::NameTaken => "NameTaken",
             Finding::Pending => "Pending",

@@ -53,7 +53,8 @@ impl Diagnosis {
 
     fn of_conditions(conditions: &Conditions) -> Option<Diagnosis> {
         let ready = conditions.get(type_::READY)?.message.clone();
-        if let Some(rolled_back) = conditions.holding(type_::ROLLED_BACK) {
+        if let Some(rolled_back) = conditions.holding(type_::ROLLED_BACK).filter(|_| !conditions.is_refused())
+        {
             return Some(Diagnosis::new(Finding::RolledBack, rolled_back.message.clone()));
         }
         let has_cause = |record: &Progress| record.cause.kind != CauseKind::Unset;
@@ -68,6 +69,10 @@ impl Diagnosis {
             return Some(resize.map_or(Diagnosis::new(Finding::Ready, ready), |it| of_record(it, None)));
         }
         let reason = conditions.ready_reason();
+        let is_expired = matches!(reason, Reason::ClaimExpired | Reason::SandboxExpired);
+        if is_expired && Progress::read(conditions).is_some_and(|record| record.inputs.is_some()) {
+            return Some(Diagnosis::new(Finding::Ended, ready));
+        }
         Some(match Progress::read(conditions).filter(|it| has_cause(it) && explains(it, &reason)) {
             Some(record) => of_record(record, Some(ready)),
             None => Diagnosis::new(Finding::of_reason(&reason), ready),

@@ -11,6 +11,11 @@ pub(super) const LONGEST_RETRY: Duration = Duration::from_secs(3600);
 /// How long after the pod's own transition a policy may still hold back a loss of readiness.
 const LONGEST_FALSE_READINESS: Duration = Duration::from_secs(60);
 
+/// A sandbox that has woken stays Ready for this long, so that whoever woke it gets to see that.
+pub(crate) const SHORTEST_WAKE: Duration = Duration::from_secs(10);
+/// How far ahead `berm.dev/keep-awake-until` may lie, unless the template says otherwise.
+pub(crate) const LONGEST_KEEP_AWAKE: Duration = Duration::from_hours(1);
+
 pub(crate) fn delay(asked: Duration) -> Duration {
     asked.max(SHORTEST_DELAY)
 }

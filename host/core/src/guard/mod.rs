@@ -18,11 +18,24 @@ pub enum Guard {
     PoolSize,
     HandedOut,
     Budget,
+    Size,
+    KeptPlace,
+    Lifetime,
+    KeepAwake,
 }
 
 impl Guard {
-    pub const ALL: [Guard; 5] =
-        [Guard::DestructiveRate, Guard::LossOfReadiness, Guard::PoolSize, Guard::HandedOut, Guard::Budget];
+    pub const ALL: [Guard; 9] = [
+        Guard::DestructiveRate,
+        Guard::LossOfReadiness,
+        Guard::PoolSize,
+        Guard::HandedOut,
+        Guard::Budget,
+        Guard::Size,
+        Guard::KeptPlace,
+        Guard::Lifetime,
+        Guard::KeepAwake,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -31,6 +44,10 @@ impl Guard {
             Guard::PoolSize => "pool-size",
             Guard::HandedOut => "handed-out",
             Guard::Budget => "budget",
+            Guard::Size => "size",
+            Guard::KeptPlace => "kept-place",
+            Guard::Lifetime => "lifetime",
+            Guard::KeepAwake => "keep-awake",
         }
     }
 
@@ -43,6 +60,12 @@ impl Guard {
             Guard::PoolSize => "asks for more members than the pool may have",
             Guard::HandedOut => "may not give up a sandbox that was handed out because of its session record",
             Guard::Budget => "has used up its budget in this namespace, so it may destroy nothing there",
+            Guard::Size => "chooses a size that the template's berm.dev/max-size does not allow",
+            Guard::KeptPlace => "may not refuse a claim that was handed out and has lost its Sandbox",
+            Guard::Lifetime => {
+                "gives a verdict that berm.dev/lifetime, on the template or a direct Sandbox, does not allow"
+            }
+            Guard::KeepAwake => "may not put the sandbox to sleep yet",
         }
     }
 }

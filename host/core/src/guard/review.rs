@@ -1,12 +1,12 @@
 //! What the guards would make of one answer, for tools that have no controller.
 //!
 //! It applies the planner's own rules, but for those that depend on other objects: the rate of
-//! destructive verdicts, and the pace of creates.
+//! destructive verdicts, the pace of creates, and what a template allows.
 
 use std::time::Duration;
 
 use super::{Guard, limits};
-use crate::hook::{Action, Answer, Input, Question, rollback, snapshot};
+use crate::hook::{Action, Answer, Input, Question, admit, rollback, snapshot};
 use crate::view::{Kind, Truth, type_};
 
 /// A way in which the controller would depart from an answer.
@@ -14,6 +14,8 @@ use crate::view::{Kind, Truth, type_};
 pub enum Bound {
     /// The roll-back becomes a wait.
     HandedOut,
+    /// The claim is served in spite of the refusal.
+    KeptPlace,
     /// The loss of readiness is accepted.
     LossOfReadiness,
     /// The loss of readiness is held back for only this much longer.
@@ -31,6 +33,7 @@ impl Bound {
     pub fn veto(self) -> Option<Guard> {
         match self {
             Bound::HandedOut => Some(Guard::HandedOut),
+            Bound::KeptPlace => Some(Guard::KeptPlace),
             Bound::LossOfReadiness => Some(Guard::LossOfReadiness),
             Bound::Target(_) => Some(Guard::PoolSize),
             Bound::LossHeldFor(_) | Bound::Delay { .. } => None,
@@ -47,6 +50,9 @@ pub fn review(question: &Question, answer: &Answer) -> Vec<Bound> {
         (_, Some(Action::Rollback(rollback::Action::Retry(asked)))) => delay(*asked, limits::retry_delay),
         (Input::Scale(input), Some(Action::Scale(action))) => {
             limits::lowered_target(action.target, input.max_replicas).map(Bound::Target)
+        }
+        (Input::Admit(input), Some(Action::Admit(admit::Action::Refuse))) => {
+            input.lost_sandbox.then_some(Bound::KeptPlace)
         }
         (Input::Snapshot(input), _) if input.proposed == snapshot::NOT_READY => answer
             .ruling

@@ -26,6 +26,11 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     }
 }
 
+/// RFC 3339.
+pub fn parse_time(text: &str) -> Option<Time> {
+    text.trim().parse::<jiff::Timestamp>().ok()?.as_millisecond().try_into().ok().map(Time)
+}
+
 /// A duration that serde reads and writes as text.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -96,9 +101,7 @@ pub mod time {
     pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Time, D::Error> {
         let TimeText(text) = TimeText::deserialize(from)?;
         let text = text.trim();
-        let millis =
-            text.parse().ok().or_else(|| text.parse::<Timestamp>().ok()?.as_millisecond().try_into().ok());
-        millis.map(Time).ok_or_else(|| {
+        text.parse().ok().map(Time).or_else(|| parse_time(text)).ok_or_else(|| {
             D::Error::custom(format!(
                 "expected a time such as `2027-01-04T09:00:00Z` or `30s ago`, not `{text}`"
             ))

@@ -1,11 +1,11 @@
-//! What lately happened to a pool. It is soft state: each leader starts its own.
+//! What lately happened to a pool. It is soft state, which a standby keeps too.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use crate::Time;
 use crate::hook::scale::{Claims, Failure, WarmUp};
-use crate::report::Launch;
+use crate::report::{Launch, Report};
 use crate::status::Cause;
 
 const SECONDS: u64 = 600;
@@ -31,6 +31,14 @@ impl History {
             failures: VecDeque::new(),
             warm_ups: VecDeque::new(),
             trouble: None,
+        }
+    }
+
+    pub fn note(&mut self, report: &Report, now: Time) {
+        match report {
+            Report::Launched { launch, .. } => self.claimed(*launch, now),
+            Report::WarmedUp { took, .. } => self.warmed_up(*took, now),
+            _ => {}
         }
     }
 

@@ -6,12 +6,13 @@ mod pool;
 mod verdict;
 mod write_backoff;
 
+pub(crate) use history::History;
 pub(crate) use pod_times::PodTimes;
 pub(crate) use pool::PoolMemory;
 pub(crate) use verdict::{CachedVerdict, Reply};
 pub(crate) use write_backoff::{AFTER_FUTILE, WriteBackoff};
 
-use crate::hook::Hook;
+use crate::hook::{Hook, lifetime};
 use crate::view::{Meta, Ref, Uid, Version};
 use crate::{SmallMap, Time};
 
@@ -28,6 +29,8 @@ pub(crate) struct Memory {
     pub loss_noticed: Option<Time>,
     /// When a refill began to let waiting claims go first.
     pub gives_way_since: Option<Time>,
+    /// The `lifetime` verdict that is vetoed now. It is asked about each minute, and reported once.
+    pub vetoed: Option<lifetime::Action>,
     pub pool: Option<Box<PoolMemory>>,
 }
 
@@ -42,6 +45,7 @@ impl Memory {
             backoff: WriteBackoff::default(),
             loss_noticed: None,
             gives_way_since: None,
+            vetoed: None,
             pool: None,
         }
     }

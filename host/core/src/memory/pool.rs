@@ -43,9 +43,9 @@ pub(crate) struct Target {
 }
 
 impl PoolMemory {
-    pub fn new(members: u32, now: Time) -> PoolMemory {
+    pub fn new(members: u32, history: History, now: Time) -> PoolMemory {
         PoolMemory {
-            history: History::new(now),
+            history,
             target: Target { size: members, since: now, chosen_by: None, is_capped: false },
             budget: 0,
             asked_about: 0,

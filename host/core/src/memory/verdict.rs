@@ -35,6 +35,8 @@ pub(crate) struct Reply {
     pub budget: Option<Box<(Charge, Option<Clearance>)>>,
     /// Whether a limit on it was reported.
     pub vetoed: bool,
+    /// It could not be carried out when it was given, so it is asked for again before it is.
+    pub deferred: bool,
 }
 
 impl CachedVerdict {
@@ -56,7 +58,13 @@ impl CachedVerdict {
             Ruling::Failed { .. } => Some(AFTER_FAILURE.after(self.failures)),
         };
         let until = named.into_iter().chain(answer.ask_again).min().map(|delay| now + guard::delay(delay));
-        self.reply =
-            Some(Reply { ruling: answer.ruling, until, charged: false, budget: None, vetoed: false });
+        self.reply = Some(Reply {
+            ruling: answer.ruling,
+            until,
+            charged: false,
+            budget: None,
+            vetoed: false,
+            deferred: false,
+        });
     }
 }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use crate::Labels;
 use crate::api::{Changes, Draft, DraftSpec, Edit, Repair, Status, Verb};
-use crate::view::{Key, Meta, NetworkPolicy, Object, Pod, Revision, Sandbox, Service, Size, Volume};
+use crate::view::{
+    Blueprint, Key, Meta, NetworkPolicy, Object, Pod, Revision, Sandbox, Service, Size, Volume,
+};
 
 impl Draft {
     /// Without what the API server assigns, such as the UID.
@@ -56,7 +58,8 @@ fn apply_edit(edit: Edit, object: &mut Object) {
     meta.has_dated_owner &= edit.owner.is_none() && kept.is_some();
     meta.controller = edit.owner.or(kept);
     if let Object::Sandbox(sandbox) = object {
-        let template = &mut Arc::make_mut(sandbox).blueprint.pod_metadata;
+        let Blueprint { pod_metadata: template, pod_spec, .. } = &mut Arc::make_mut(sandbox).blueprint;
+        edit.pod_spec.into_iter().for_each(|sized| *pod_spec = sized);
         merge(&mut template.labels, edit.pod_labels);
         merge(&mut template.annotations, edit.pod_annotations);
     }

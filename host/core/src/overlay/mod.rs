@@ -97,7 +97,9 @@ impl Overlay {
 
 fn changes_spec(verb: &Verb) -> bool {
     match verb {
-        Verb::Edit(_, edit) => !edit.pod_labels.is_empty() || !edit.pod_annotations.is_empty(),
+        Verb::Edit(_, edit) => {
+            !edit.pod_labels.is_empty() || !edit.pod_annotations.is_empty() || edit.pod_spec.is_some()
+        }
         Verb::Resize(..) | Verb::Repair(..) => true,
         Verb::Read | Verb::Create(_) | Verb::SetStatus(..) | Verb::Delete(..) => false,
     }

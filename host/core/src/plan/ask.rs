@@ -20,6 +20,17 @@ impl Planner<'_> {
     ///
     /// An object has one question per hook out at a time, so a slow plugin builds no backlog.
     pub fn ask(&mut self, subject: &Subject, also: &impl Hash, input: Input) -> Plan<Ruling> {
+        self.ask_lazily(subject, also, input, |_, _| {})
+    }
+
+    /// Likewise. `complete` fills in what is costly and no part of the identity, only if the question goes out.
+    pub fn ask_lazily(
+        &mut self,
+        subject: &Subject,
+        also: &impl Hash,
+        input: Input,
+        complete: impl FnOnce(&Self, &mut Input),
+    ) -> Plan<Ruling> {
         let hook = input.hook();
         // Only one answer per hook is cached, so two questions in one plan would evict each other for ever.
         if !self.consulted.insert(hook) {
@@ -43,6 +54,7 @@ impl Planner<'_> {
                 return Ok(ruling);
             }
         }
+        complete(self, &mut question.input);
         let (actor, epoch) = (self.actor.to_ref(), self.state.policy_epoch);
         // A claim's Sandbox asks about the claim.
         let kind = if subject.kind == Kind::Claim.name() { Kind::Claim } else { actor.kind };
@@ -73,6 +85,20 @@ impl Planner<'_> {
         self.memory.verdicts.get_mut(&hook)?.reply.as_mut()
     }
 
+    /// Notes that this hook's verdict cannot be carried out yet.
+    pub fn defer(&mut self, hook: Hook) {
+        self.last_reply(hook).into_iter().for_each(|reply| reply.deferred = true);
+    }
+
+    /// Passes unless the verdict was deferred. Then it may be out of date, and is asked for again.
+    pub fn renew_if_deferred(&mut self, hook: Hook) -> Plan {
+        let now = self.now;
+        let Some(reply) = self.last_reply(hook).filter(|reply| reply.deferred) else { return Ok(()) };
+        reply.until = Some(now);
+        self.state.queue.push(self.actor.to_ref());
+        Err(Waiting)
+    }
+
     /// Whether the policy may destroy one more thing now. If not, the object is planned again
     /// when it may.
     pub fn may_destroy(&mut self, hook: Hook, policy: &Text) -> bool {
@@ -84,12 +110,21 @@ impl Planner<'_> {
 
     /// Reports, once for each answer, that a guard limited it.
     pub fn veto(&mut self, hook: Hook, policy: &Text, guard: Guard) {
+        self.veto_because(hook, policy, guard, None);
+    }
+
+    /// Likewise, with a further sentence for the Event.
+    pub fn veto_because(&mut self, hook: Hook, policy: &Text, guard: Guard, detail: Option<&str>) {
         self.reach(match guard {
             Guard::DestructiveRate => Step::PostponeVerdict,
             Guard::LossOfReadiness => Step::EndDeferral,
             Guard::PoolSize => Step::ClampTarget,
             Guard::HandedOut => Step::VetoRollBack,
             Guard::Budget => Step::VetoByBudget,
+            Guard::Size => Step::VetoSize,
+            Guard::KeptPlace => Step::VetoRefusal,
+            Guard::Lifetime => Step::VetoLifetime,
+            Guard::KeepAwake => Step::KeepAwake,
         });
         if self.last_reply(hook).is_none_or(|reply| std::mem::replace(&mut reply.vetoed, true)) {
             return;
@@ -98,12 +133,12 @@ impl Planner<'_> {
             Report::Veto { actor: self.actor.to_ref(), hook, policy: policy.clone(), guard },
             self.now,
         );
-        // A lowered target is not an Event: it lasts, and the pool's annotation shows it.
-        if guard != Guard::PoolSize && self.state.rate_limits.may_warn(hook, policy, self.now) {
-            let message = format_smolstr!("The {hook} policy {policy} {}", guard.explanation());
-            let (regarding, uid) = (self.actor.to_ref(), self.memory.uid.clone());
-            let notice = Notice { regarding, uid, warning: true, reason: "VerdictVetoed".into(), message };
-            self.state.outbox.report(Report::Notice(notice), self.now);
+        // A lowered target lasts, and the pool's annotation shows it. Keeping awake is what a user asked for.
+        if !matches!(guard, Guard::PoolSize | Guard::KeepAwake) {
+            let detail = detail.map(|it| format!(". {it}")).unwrap_or_default();
+            let message = format_smolstr!("The {hook} policy {policy} {}{detail}", guard.explanation());
+            let notice = Notice::warning(self.actor.to_ref(), &self.memory.uid, "VerdictVetoed", message);
+            self.state.warn_about_policy(hook, policy, notice, self.now);
         }
     }
 }

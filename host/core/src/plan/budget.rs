@@ -4,6 +4,7 @@ use super::{Plan, Planner, Waiting};
 use crate::guard::{Charge, Clearance, Guard};
 use crate::hook::{Hook, PolicyBudget, Subject};
 use crate::keys::annotation;
+use crate::report::Report;
 use crate::util::Digest;
 use crate::view::Pod;
 use crate::{Step, Text, Ticket};
@@ -31,6 +32,28 @@ pub(super) fn allows(planner: &mut Planner, hook: Hook, policy: &Text, target: &
         planner.veto(hook, policy, Guard::Budget);
     }
     Ok(is_allowed)
+}
+
+/// Likewise, and it waits for its turn under the policy's rate limit.
+pub(super) fn allows_at_rate(
+    planner: &mut Planner,
+    hook: Hook,
+    policy: &Text,
+    target: &Target,
+) -> Plan<bool> {
+    if !allows(planner, hook, policy, target)? {
+        return Ok(false);
+    }
+    if planner.last_reply(hook).is_some_and(|reply| reply.charged) {
+        return Ok(true);
+    } else if !planner.may_destroy(hook, policy) {
+        return Err(Waiting);
+    }
+    planner.last_reply(hook).into_iter().for_each(|reply| reply.charged = true);
+    if target.handed_out {
+        planner.state.outbox.report(Report::Disruption { policy: policy.clone() }, planner.now);
+    }
+    Ok(true)
 }
 
 fn charge(PolicyBudget { policy, revision, limit, .. }: &PolicyBudget, uid: &str, target: &Target) -> Charge {

@@ -42,6 +42,14 @@ impl ConditionsBuilder {
         });
     }
 
+    pub fn ready_reason(&self) -> Reason {
+        self.conditions.ready_reason()
+    }
+
+    pub fn ready_message(&self) -> Text {
+        self.conditions.get(type_::READY).map(|ready| ready.message.clone()).unwrap_or_default()
+    }
+
     pub fn state(&self) -> SandboxState {
         SandboxState::of(&self.conditions)
     }
@@ -91,6 +99,7 @@ impl ConditionsBuilder {
         self.not_ready(reason, cause.message.clone());
         let is_open = record.discarded_pod.is_some()
             || record.discarded_sandbox.is_some()
+            || record.inputs.is_some()
             || record.operation == Operation::Provision;
         self.record(is_open.then(|| record.because(&cause)).as_ref());
     }
@@ -105,6 +114,26 @@ impl ConditionsBuilder {
         } else {
             self.unfinished();
         }
+    }
+
+    /// The claim has no Sandbox, so its TTL reaches no data.
+    pub fn refused(&mut self, record: &Progress) {
+        let message = &record.cause.message;
+        self.set(type_::READY, false, Reason::PodFailed.name(), message.clone());
+        self.set(type_::ROLLED_BACK, true, reason::ADMIT, message.clone());
+        self.set(type_::FINISHED, true, Reason::PodFailed.name(), message.clone());
+        self.record(Some(record));
+    }
+
+    /// Starts the age that `lifetime` policies see: after an expiry, or with `is_wanted` at the hand-out.
+    pub fn enter_service(&mut self, is_wanted: bool) {
+        if self.conditions.is_out_of_service() || (is_wanted && !self.conditions.is_true(type_::IN_SERVICE)) {
+            self.set(type_::IN_SERVICE, true, reason::HANDED_OUT, "It is handed out");
+        }
+    }
+
+    pub fn leave_service(&mut self, why: &str) {
+        self.set(type_::IN_SERVICE, false, reason::EXPIRED, why);
     }
 
     pub fn resize_rolled_back(&mut self, message: Option<&Text>) {
@@ -213,13 +242,6 @@ pub(super) fn new_warning(regarding: &impl View, stored: &Conditions, next: &Con
             .is_none_or(|old| !old.slow)
             .then(|| Report::warning(regarding, "NotProgressing", message));
     }
-    let is_new = old.is_none_or(|old| old.cause.kind != cause.kind);
+    let is_new = cause.kind != CauseKind::Resizing && old.is_none_or(|old| old.cause.kind != cause.kind);
     (is_new && cause.is_trouble()).then(|| cause.warning(regarding))
-}
-
-/// Whether the stored status says that the deadline in this generation has passed. A leader whose clock
-/// is behind must not take that back.
-pub(super) fn is_expiry_recorded(stored: &Conditions, meta: &Meta, reason: Reason) -> bool {
-    stored.ready_reason() == reason
-        && stored.get(type_::READY).is_some_and(|it| it.observed_generation == meta.generation)
 }

@@ -9,6 +9,7 @@ mod cause;
 mod claim;
 mod conditions;
 mod deletion;
+mod expiry;
 mod facts;
 mod names;
 mod network;
@@ -24,8 +25,9 @@ mod subject;
 mod template;
 mod write;
 
-pub(crate) use claim::may_take_member;
+pub(crate) use claim::{call_heads, forget_claim, keep_place, may_take_member};
 pub(crate) use deletion::finalizers_of;
+pub(crate) use names::launch_by_name;
 pub(crate) use network::warnings_of_loss;
 use obstacle::Obstacle;
 use planner::Planner;

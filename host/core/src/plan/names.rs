@@ -3,6 +3,7 @@
 use smol_str::format_smolstr;
 
 use crate::Text;
+use crate::report::Launch;
 use crate::util::name_hash;
 
 const MAX_LABEL: usize = 63;
@@ -14,6 +15,11 @@ pub(super) fn fit_for_service(name: &Text) -> Text {
     }
     let hash = name_hash(name);
     format_smolstr!("{}-{hash}", service_prefix(name, MAX_LABEL - 1 - hash.len()))
+}
+
+/// A cold start is named after its claim, and a member after its pool.
+pub(crate) fn launch_by_name(claim: &Text, sandbox: &Text) -> Launch {
+    if sandbox == claim || *sandbox == fit_for_service(claim) { Launch::Cold } else { Launch::Warm }
 }
 
 /// A start for a Service's name, of at most this length, from the name of another object.

@@ -29,6 +29,8 @@ pub(super) struct Planner<'a> {
     pub queued_since: Time,
     /// A quota holds back a create that a user waits for.
     pub waits_for_quota: bool,
+    /// Admission holds the claim back.
+    pub is_queued: bool,
     /// It has queued a create that nobody waits for.
     pub has_refilled: bool,
     wake: Option<Time>,
@@ -56,6 +58,7 @@ impl<'a> Planner<'a> {
             consulted,
             queued_since,
             waits_for_quota: false,
+            is_queued: false,
             has_refilled: false,
             wake: None,
             awaits_read: false,
@@ -67,6 +70,9 @@ impl<'a> Planner<'a> {
         self.memory.gives_way_since.take_if(|_| self.has_refilled);
         if complete && !self.waits_for_quota {
             self.state.leave_quota_waiters(&self.actor.to_ref(), self.memory.first_seen, self.now);
+        }
+        if complete && !self.is_queued && self.actor.kind() == Kind::Claim {
+            self.state.claim_queue.leave(&self.actor.meta().key);
         }
         // A pool's plan goes on while a read is pending. It must keep its finished reads, or it would
         // repeat them for ever.

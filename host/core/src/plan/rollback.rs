@@ -96,21 +96,11 @@ pub(super) fn decide(
     };
     let target =
         budget::Target { subject: &case.subject, pod, attempt: record.attempt, handed_out: case.handed_out };
-    match budget::allows(planner, Hook::Rollback, &policy, &target) {
-        Ok(true) => {}
-        Ok(false) => return Ok(Decision::Wait),
-        Err(Waiting) => return Ok(Decision::Postponed),
-    }
-    if planner.last_reply(Hook::Rollback).is_some_and(|reply| reply.charged) {
-        return Ok(decision);
-    } else if !planner.may_destroy(Hook::Rollback, &policy) {
-        return Ok(Decision::Postponed);
-    }
-    planner.last_reply(Hook::Rollback).into_iter().for_each(|reply| reply.charged = true);
-    if case.handed_out {
-        planner.state.outbox.report(Report::Disruption { policy }, planner.now);
-    }
-    Ok(decision)
+    Ok(match budget::allows_at_rate(planner, Hook::Rollback, &policy, &target) {
+        Ok(true) => decision,
+        Ok(false) => Decision::Wait,
+        Err(Waiting) => Decision::Postponed,
+    })
 }
 
 impl DecidedBy {

@@ -6,7 +6,7 @@ use crate::cache::{Cache, MadeFrom};
 use crate::keys::{annotation, label};
 use crate::status::{RolloutRecord, SandboxState};
 use crate::util::{Digest, name_hash};
-use crate::view::{Blueprint, Kind, Owner, Pool, Revision, Sandbox, Template, View};
+use crate::view::{Amounts, Blueprint, Kind, Owner, Pool, Revision, Sandbox, Template, View};
 use crate::{Labels, Text};
 
 #[derive(Clone, Copy)]
@@ -56,6 +56,14 @@ impl<'a> Source<'a> {
             content_hash: self.content_hash(),
             blueprint: self.blueprint().digest(),
         }
+    }
+
+    /// For a member that a claim took at this size.
+    pub fn matcher_at(self, size: Option<&Amounts>) -> Matcher {
+        let Some(size) = size else { return self.matcher() };
+        let sized =
+            Blueprint { pod_spec: size.applied_to(&self.blueprint().pod_spec), ..self.blueprint().clone() };
+        Matcher { blueprint: sized.digest(), ..self.matcher() }
     }
 }
 

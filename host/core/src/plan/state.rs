@@ -1,6 +1,6 @@
 //! The state that all plans share.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use smol_str::format_smolstr;
 
@@ -8,17 +8,19 @@ use crate::api::{Call, Refusal, Verb};
 use crate::cache::SessionCache;
 use crate::guard::RateLimits;
 use crate::hook::{Hook, InstalledPolicy, Role, Scope};
-use crate::memory::PodTimes;
-use crate::queue::{FairnessKey, Outbox, PendingCalls, QuotaWaiters, WorkQueue};
+use crate::memory::{History, PodTimes};
+use crate::queue::{ClaimQueue, FairnessKey, Outbox, PendingCalls, Places, QuotaWaiters, WorkQueue};
 use crate::report::{Notice, Report};
-use crate::view::{Key, Kind, Ref, Uid};
-use crate::{Config, Lane, Step, Steps, Time};
+use crate::view::{Key, Kind, Meta, Ref, Uid};
+use crate::{Config, Lane, Step, Steps, Text, Time};
 
 #[derive(Clone, Debug, Hash)]
 pub(crate) struct PlannerState {
     pub calls: PendingCalls,
     pub queue: WorkQueue,
     pub quota_waiters: QuotaWaiters,
+    pub claim_queue: ClaimQueue,
+    pub places: Places,
     pub outbox: Outbox,
     pub sessions: SessionCache,
     pub pod_times: PodTimes,
@@ -33,6 +35,8 @@ pub(crate) struct PlannerState {
     /// Pools whose best member has no address yet. It is cleared after each round of plans, and spares
     /// each waiting claim from rating every member again.
     pub still_starting: BTreeSet<Key>,
+    /// By pool, what it was seen to do before this core first planned it.
+    pub standby_histories: BTreeMap<Uid, History>,
     pub steps: Steps,
 }
 
@@ -42,6 +46,8 @@ impl PlannerState {
             calls: PendingCalls::default(),
             queue: WorkQueue::default(),
             quota_waiters: QuotaWaiters::default(),
+            claim_queue: ClaimQueue::default(),
+            places: Places::default(),
             outbox: Outbox::default(),
             sessions: SessionCache::new(config.sessions && config.extensions),
             pod_times: PodTimes::default(),
@@ -51,6 +57,7 @@ impl PlannerState {
             policy_epoch: 0,
             awaits_member_list: false,
             still_starting: BTreeSet::new(),
+            standby_histories: BTreeMap::new(),
             steps: Steps::default(),
         }
     }
@@ -58,6 +65,12 @@ impl PlannerState {
     /// Whether any policy but the default is asked on this hook.
     pub fn has_policy(&self, hook: Hook) -> bool {
         self.policies.iter().any(|it| it.hook == hook && it.role != Role::Default)
+    }
+
+    /// Whether any of those matches this object.
+    pub fn has_policy_for(&self, hook: Hook, Meta { key, labels, .. }: &Meta) -> bool {
+        let mut policies = self.policies.iter().filter(|it| it.hook == hook && it.role != Role::Default);
+        policies.any(|it| it.scope.covers(&key.namespace, labels))
     }
 
     /// Reads are always urgent: their actor is blocked meanwhile, and a claim may be waiting for it.
@@ -70,7 +83,15 @@ impl PlannerState {
     /// Requeues the objects that waited for a call that has ended.
     pub fn closed(&mut self, call: &Call) {
         self.queue.push(call.actor.clone());
-        self.queue.release(&call.target);
+        self.free_target(&call.target);
+    }
+
+    /// A write to it has ended or is withdrawn. If it is a member, a claim can now take it.
+    fn free_target(&mut self, target: &Ref) {
+        self.queue.release(target);
+        if target.kind == Kind::Sandbox {
+            self.claim_queue.mark_members_changed(&target.key.namespace);
+        }
     }
 
     /// Warns of a refusal that no status shows. `uid` is that of the call's actor.
@@ -85,9 +106,15 @@ impl PlannerState {
         };
         let message =
             format_smolstr!("Berm cannot {verb} the {} {}: {}", kind.noun(), key.name, refusal.message);
-        let (regarding, uid) = (call.actor.clone(), uid.clone());
-        let notice = Notice { regarding, uid, warning: true, reason: "WriteRefused".into(), message };
+        let notice = Notice::warning(call.actor.clone(), uid, "WriteRefused", message);
         self.outbox.report(Report::Notice(notice), now);
+    }
+
+    /// A policy may be at fault for thousands of objects, so most of these are dropped.
+    pub fn warn_about_policy(&mut self, hook: Hook, policy: &Text, notice: Notice, now: Time) {
+        if self.rate_limits.may_warn(hook, policy, now) {
+            self.outbox.report(Report::Notice(notice), now);
+        }
     }
 
     pub fn leave_quota_waiters(&mut self, actor: &Ref, first_seen: Time, now: Time) {
@@ -102,7 +129,7 @@ impl PlannerState {
         for (_, call) in &unsent {
             self.steps.insert(Step::Withdraw);
             self.calls.withdraw(&call.target);
-            self.queue.release(&call.target);
+            self.free_target(&call.target);
         }
         unsent.into_iter().map(|(since, _)| since).min()
     }

@@ -131,7 +131,7 @@ pub enum Repair {
     NetworkPolicy(Json),
 }
 
-/// Changes to metadata. Whatever it does not name stays as it is.
+/// Changes to metadata, and to the size of a member that is being taken. Whatever it does not name stays as it is.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Edit {
     /// The new controller. On a Sandbox, it replaces all owners.
@@ -143,6 +143,8 @@ pub struct Edit {
     /// Those of a Sandbox's pod template.
     pub pod_labels: Changes,
     pub pod_annotations: Changes,
+    /// A Sandbox's pod spec, which may differ from the present one only in its `containers`.
+    pub pod_spec: Option<Json>,
 }
 
 impl Edit {

@@ -80,6 +80,10 @@ impl Report {
 }
 
 impl Notice {
+    pub(crate) fn warning(regarding: Ref, uid: &Uid, reason: &str, message: Text) -> Notice {
+        Notice { regarding, uid: uid.clone(), warning: true, reason: reason.into(), message }
+    }
+
     fn new(regarding: &impl View, warning: bool, reason: Text, message: Text) -> Notice {
         Notice { regarding: regarding.to_ref(), uid: regarding.meta().uid.clone(), warning, reason, message }
     }

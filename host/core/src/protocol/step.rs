@@ -16,7 +16,7 @@ steps! {
     Confirm, RereadAfterConflict, Resend, Throttle, GiveUpOnWrite, BackOff, Withdraw, Preempt, AwaitTarget,
     WriteUndone, GiveWayToClaim, TryBeforeRefill,
     // Guards
-    PostponeVerdict, EndDeferral, ClampTarget, ChargeBudget, VetoByBudget,
+    PostponeVerdict, EndDeferral, ClampTarget, ChargeBudget, VetoByBudget, VetoSize, VetoRefusal, VetoLifetime, KeepAwake,
     // Sandboxes
     CreatePod, AdoptPod, LabelPod, LabelPodWithOwnKeys, DeleteDiscardedPod, DeleteLatePod, AwaitClaimStatus,
     SandboxReady, SandboxWaiting, SandboxFinished, SandboxInvalid, SandboxUnreadable, PodNameTaken,
@@ -40,6 +40,8 @@ steps! {
     DeleteDiscardedSandbox, ClaimReady, ClaimWaiting, ClaimMirror, ClaimBlocked, JudgeOnAdoption,
     RetryClaim, RollBackClaim, LiftClaimRollBack, RestartClaim, SwitchToMember, RejectClaim, SyncSandbox,
     ForgetSandboxName, SandboxNameTaken,
+    // Admission and lifetime
+    QueueClaim, CallHead, YieldMember, RefuseClaim, AwaitSize, GiveUpSize, Sleep, Asleep, Wake, EndSandbox,
     // Pools and templates
     AwaitMemberList, StopGrowth, CreateMember, DeleteSurplus, DeleteStale, AdoptMember, PoolStatus, PoolAnnotation,
     LabelTemplate,

@@ -9,6 +9,10 @@ names! {
         Starting,
         NotReady,
         Terminating,
+        /// Only on a claim: an admit policy, or its terms, hold it back.
+        Queued,
+        /// Only on a claim: an admit policy has turned it down.
+        Refused,
 
         Unschedulable,
         SchedulingGated,
@@ -72,10 +76,10 @@ impl Cause {
     pub(crate) fn is_trouble(&self) -> bool {
         use CauseKind::*;
         match self.kind {
-            Unset | Starting | NotReady | Terminating => false,
+            Unset | Starting | NotReady | Terminating | Queued => false,
             Unschedulable | SchedulingGated | ImagePullBackOff | InvalidImageName | ErrImageNeverPull => true,
             CrashLoopBackOff | OOMKilled | PodFailed | PodSucceeded | Disrupted => true,
-            QuotaExceeded | CreateRefused | SnapshotRejected | StoreUnavailable => true,
+            QuotaExceeded | CreateRefused | SnapshotRejected | StoreUnavailable | Refused => true,
             Resizing | Deferred | Infeasible | ResizeError | ResizeRefused => true,
             WarmPoolNotFound | TemplateNotFound | InvalidConfiguration | InvalidMetadata => true,
             EnvVarsInjectionRejected | VolumeClaimTemplatesError | NetworkPolicyFailed => true,

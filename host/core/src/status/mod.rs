@@ -15,7 +15,7 @@ pub use cause::{Cause, CauseKind};
 pub use progress::{Operation, Progress, was_ever_ready};
 pub use reason::Reason;
 pub(crate) use restore::Restore;
-pub(crate) use roll_back::ROLLED_BACK_BY;
 pub use roll_back::RollBack;
+pub(crate) use roll_back::{REFUSED_BY, ROLLED_BACK_BY};
 pub use rollout::{Candidate, RolloutRecord, RolloutState};
 pub use state::{ClaimState, SandboxState};

@@ -68,12 +68,14 @@ pub struct Progress {
     pub discarded_pod: Option<Uid>,
     /// Likewise for a Sandbox.
     pub discarded_sandbox: Option<Uid>,
-    /// What a roll-back or a permanent error was about. It holds until this changes.
+    /// What a roll-back, a permanent error, a sleep or a policy's expiry was about. It holds until this changes.
     pub inputs: Option<Digest>,
     /// The pod on which this attempt at a resize has ended, or can never succeed.
     pub final_for: Option<Uid>,
     /// Users were warned that it takes long.
     pub slow: bool,
+    /// A member could not be given the claim's size, so the claim takes no other.
+    pub must_start_cold: bool,
 }
 
 impl Progress {
@@ -88,6 +90,7 @@ impl Progress {
             inputs: None,
             final_for: None,
             slow: false,
+            must_start_cold: false,
         }
     }
 
@@ -109,6 +112,7 @@ impl Progress {
                 "sandbox" => progress.discarded_sandbox = Some(Uid(value.into())),
                 "inputs" => progress.inputs = Digest::parse(value),
                 "for" => progress.final_for = Some(Uid(value.into())),
+                "cold" => progress.must_start_cold = value == "true",
                 "slow" => progress.slow = value == "true",
                 _ => {}
             }
@@ -130,6 +134,7 @@ impl Progress {
             ("inputs", self.inputs.map(|inputs| inputs.to_string())),
             ("for", self.final_for.as_ref().map(|uid| uid.0.to_string())),
             ("slow", self.slow.then(|| true.to_string())),
+            ("cold", self.must_start_cold.then(|| true.to_string())),
         ];
         for (name, value) in fields {
             if let Some(value) = value {

@@ -12,6 +12,7 @@ names! {
         PodTerminating,
         ReconcilerError,
         SandboxSuspended,
+        SandboxAutoSuspended,
         MultiplePods,
         PodSucceeded,
         PodFailed,
@@ -33,7 +34,7 @@ impl Reason {
         match self {
             SandboxSuspended | MultiplePods | PodSucceeded | PodFailed | SandboxExpired => true,
             WarmPoolNotFound | TemplateNotFound | InvalidConfiguration | InvalidMetadata => true,
-            EnvVarsInjectionRejected | VolumeClaimTemplatesError => true,
+            EnvVarsInjectionRejected | VolumeClaimTemplatesError | SandboxAutoSuspended => true,
             DependenciesReady | DependenciesNotReady | SandboxNotReady | PodTerminating | ReconcilerError => {
                 false
             }

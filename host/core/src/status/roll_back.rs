@@ -7,6 +7,8 @@ use crate::view::{Object, type_};
 /// Every stored message about a roll-back starts with this, a space, the policy's name and a colon. Nothing
 /// else records the name, so this is a format.
 pub(crate) const ROLLED_BACK_BY: &str = "Rolled back by the policy";
+/// Likewise for a claim that is refused.
+pub(crate) const REFUSED_BY: &str = "Refused by the policy";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct RollBack {
@@ -28,7 +30,8 @@ impl RollBack {
             }
             _ => return None,
         };
-        let (policy, why) = message.strip_prefix(ROLLED_BACK_BY)?.split_once(':')?;
+        let (policy, why) =
+            [ROLLED_BACK_BY, REFUSED_BY].iter().find_map(|it| message.strip_prefix(it))?.split_once(':')?;
         Some(RollBack { policy: policy.trim().into(), why: why.trim().into() })
     }
 }

@@ -3,7 +3,7 @@
 //! Neither enum has `PartialEq`. Decide by a `match` that names every case, so that a new state does not
 //! compile until each decision covers it.
 
-use super::{Reason, was_ever_ready};
+use super::{CauseKind, Progress, Reason, was_ever_ready};
 use crate::view::{Claim, Conditions, Key, Sandbox, type_};
 
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +20,8 @@ pub enum SandboxState {
     /// It is to be suspended, and its pod is not known to be gone.
     Suspending,
     Suspended,
+    /// A policy has put it to sleep. Its pod may still be on its way out.
+    Asleep,
     Expired,
     /// Its spec cannot be read, or the API server finds what follows from it invalid.
     Invalid,
@@ -38,6 +40,7 @@ impl SandboxState {
             SandboxExpired => SandboxState::Expired,
             SandboxSuspended if conditions.is_true(type_::SUSPENDED) => SandboxState::Suspended,
             SandboxSuspended => SandboxState::Suspending,
+            SandboxAutoSuspended => SandboxState::Asleep,
             _ if conditions.is_rolled_back() => SandboxState::RolledBack,
             Unset if conditions.get(type_::READY).is_none() => SandboxState::Unreported,
             DependenciesNotReady | PodTerminating | ReconcilerError => SandboxState::Pending,
@@ -67,6 +70,10 @@ pub enum ClaimState {
     Expired {
         handed_out: bool,
     },
+    /// An admit policy turned it down. It has been handed out only if it has expired since.
+    Refused {
+        handed_out: bool,
+    },
 }
 
 impl ClaimState {
@@ -76,6 +83,7 @@ impl ClaimState {
         }
         match (conditions.ready_reason(), was_ever_ready(conditions)) {
             (Reason::ClaimExpired, handed_out) => ClaimState::Expired { handed_out },
+            (_, handed_out) if conditions.is_refused() => ClaimState::Refused { handed_out },
             // It may say `RolledBack` too, but only of its Sandbox's pod.
             (reason, true) => ClaimState::NotReady(reason),
             (_, false) if conditions.is_rolled_back() => ClaimState::RolledBack,
@@ -88,20 +96,22 @@ impl ClaimState {
         match self {
             ClaimState::Waiting(_) | ClaimState::RolledBack => false,
             ClaimState::Ready | ClaimState::NotReady(_) => true,
-            ClaimState::Expired { handed_out } => *handed_out,
+            ClaimState::Expired { handed_out } | ClaimState::Refused { handed_out } => *handed_out,
         }
     }
 
     /// Whether it is to have a Sandbox, and is not Ready.
-    pub(crate) fn awaits_sandbox(&self) -> bool {
+    pub fn awaits_sandbox(&self) -> bool {
         match self {
             ClaimState::Waiting(_) | ClaimState::NotReady(_) => true,
-            ClaimState::RolledBack | ClaimState::Ready | ClaimState::Expired { .. } => false,
+            ClaimState::RolledBack | ClaimState::Ready => false,
+            ClaimState::Expired { .. } | ClaimState::Refused { .. } => false,
         }
     }
 
+    /// Whether a policy has given up on it, so that it is to have no Sandbox.
     pub(crate) fn is_rolled_back(&self) -> bool {
-        matches!(self, ClaimState::RolledBack)
+        matches!(self, ClaimState::RolledBack | ClaimState::Refused { .. })
     }
 }
 
@@ -109,11 +119,20 @@ impl Sandbox {
     pub fn state(&self) -> SandboxState {
         SandboxState::of(&self.status.conditions)
     }
+
+    /// Whether its user or a policy has suspended it.
+    pub fn is_stopped(&self) -> bool {
+        self.suspended || matches!(self.state(), SandboxState::Asleep)
+    }
 }
 
 impl Claim {
     pub fn state(&self) -> ClaimState {
         ClaimState::of(&self.status.conditions)
+    }
+
+    pub fn is_queued(&self) -> bool {
+        Progress::read(&self.status.conditions).is_some_and(|record| record.cause.kind == CauseKind::Queued)
     }
 
     /// Its pool, while it has yet to be served.

@@ -9,6 +9,7 @@ pub mod type_ {
     pub const PROGRESSING: &str = "Progressing";
     pub const ROLLED_BACK: &str = "RolledBack";
     pub const RESIZING: &str = "Resizing";
+    pub const IN_SERVICE: &str = "InService";
     pub const DISRUPTION_TARGET: &str = "DisruptionTarget";
 }
 
@@ -22,6 +23,10 @@ pub mod reason {
     pub const POD_SCHEDULING_UNKNOWN: &str = "PodSchedulingUnknown";
     pub const NOT_SUSPENDED: &str = "NotSuspended";
     pub const NOT_FINISHED: &str = "NotFinished";
+    pub const AUTO_SUSPENDED: &str = "AutoSuspended";
+    pub const HANDED_OUT: &str = "HandedOut";
+    pub const EXPIRED: &str = "Expired";
+    pub const ADMIT: &str = "Admit";
 
     pub const IN_PROGRESS: &str = "InProgress";
     pub const DEFERRED: &str = "Deferred";
@@ -95,6 +100,16 @@ impl Conditions {
 
     pub fn is_resize_rolled_back(&self) -> bool {
         self.holding(type_::ROLLED_BACK).is_some_and(|condition| condition.reason == reason::RESIZE)
+    }
+
+    /// A refusal is stored as a roll-back, so that an older release holds it too.
+    pub fn is_refused(&self) -> bool {
+        self.holding(type_::ROLLED_BACK).is_some_and(|condition| condition.reason == reason::ADMIT)
+    }
+
+    /// Whether it has expired, and has not been Ready since.
+    pub fn is_out_of_service(&self) -> bool {
+        self.get(type_::IN_SERVICE).is_some_and(|condition| condition.status != Truth::True)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -33,7 +33,7 @@ pub mod annotation {
     pub const WEBHOOK_FIRST_OBSERVED: &str = "agents.x-k8s.io/webhook-first-observed-at";
     pub const CLIENT_FIRST_REQUESTED: &str = "agents.x-k8s.io/client-first-requested-at";
 
-    /// Set by users, on a claim, Sandbox or pool: any new value lifts a roll-back.
+    /// Set by users, on a claim, Sandbox or pool: any new value lifts a roll-back, a refusal or an `expire`.
     pub const RETRY: &str = "berm.dev/retry";
     /// Set by users, on a pool: the most that a scale policy may ask for.
     pub const MAX_REPLICAS: &str = "berm.dev/max-replicas";
@@ -49,6 +49,20 @@ pub mod annotation {
     pub const RESIZE: &str = "berm.dev/resize";
     /// Set by users, on a claim: `true` asks for a session record.
     pub const SESSION: &str = "berm.dev/session";
+    /// Set by users, on a template: the most that an admit policy may choose, as `cpu=4,memory=8Gi`.
+    pub const MAX_SIZE: &str = "berm.dev/max-size";
+    /// Set by users, on a template or a direct Sandbox: `suspend` or `expire` allows those verdicts.
+    pub const LIFETIME: &str = "berm.dev/lifetime";
+    /// Set by users, on a claim or Sandbox: any new value wakes it.
+    pub const WAKE: &str = "berm.dev/wake";
+    /// Set by users, on a claim or Sandbox: no policy puts it to sleep before this time.
+    pub const KEEP_AWAKE_UNTIL: &str = "berm.dev/keep-awake-until";
+    /// Set by users, on a template or a direct Sandbox: how far ahead that time may lie.
+    pub const MAX_KEEP_AWAKE: &str = "berm.dev/max-keep-awake";
+    /// On a claim's Sandbox: the group under whose limit it was admitted.
+    pub const GROUP: &str = "berm.dev/group";
+    /// On a claim's Sandbox: the size that it was admitted with.
+    pub const CLAIM_SIZE: &str = "berm.dev/claim-size";
     /// On a Sandbox: the size that a rolled-back resize returned to.
     pub const SIZE: &str = "berm.dev/size";
     /// On a pool: why it is failing, or why its target is not `spec.replicas`.

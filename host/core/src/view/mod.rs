@@ -1,6 +1,7 @@
 //! Compact views of cluster objects: only what planning needs.
 
 mod blueprint;
+mod claim_size;
 mod condition;
 mod deletion;
 pub(crate) mod excerpt;

@@ -1,7 +1,5 @@
 //! The CPU and memory of a pod's containers: all that can change while it runs.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -26,15 +24,6 @@ pub struct Amounts {
     pub cpu: Option<Quantity>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Quantity>,
-}
-
-/// Such as `cpu=4,memory=8Gi`.
-impl fmt::Display for Amounts {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let named = [("cpu", &self.cpu), ("memory", &self.memory)].into_iter();
-        let parts = named.filter_map(|(name, amount)| Some(format!("{name}={}", amount.as_ref()?.as_str())));
-        f.write_str(&Vec::from_iter(parts).join(","))
-    }
 }
 
 impl Resources {

@@ -6,6 +6,7 @@ mod claims;
 mod pools;
 mod questions;
 mod sandboxes;
+mod standby;
 mod world;
 
 use berm_core::Step;

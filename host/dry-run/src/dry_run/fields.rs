@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use berm_core::Labels;
-use berm_core::view::{Condition, Conditions, Object};
+use berm_core::view::{Condition, Conditions, Object, Size};
 use serde_json::json;
 
 #[derive(Default)]
@@ -20,6 +20,7 @@ impl Fields {
                 let (pod, status) = (&sandbox.blueprint.pod_metadata, &sandbox.status);
                 fields.entries("pod label", &pod.labels);
                 fields.entries("pod annotation", &pod.annotations);
+                fields.sizes(&Size::of_spec(&sandbox.blueprint.pod_spec));
                 fields.conditions(&status.conditions);
                 fields.put("status.selector", &status.selector);
                 fields.put("status.podIPs", &status.pod_ips);
@@ -39,11 +40,7 @@ impl Fields {
                 fields.put("status.selector", [&pool.status.selector]);
                 fields.put("status.observedGeneration", [pool.status.observed_generation]);
             }
-            Object::Pod(pod) => {
-                for (container, size) in pod.size.0.iter().filter(|(_, size)| **size != Default::default()) {
-                    fields.put(&format!("resources of {container}"), [json!(size)]);
-                }
-            }
+            Object::Pod(pod) => fields.sizes(&pod.size),
             Object::Service(service) => {
                 fields.entries("selector", &service.routing.selector);
                 for port in &service.routing.ports {
@@ -70,6 +67,12 @@ impl Fields {
 
     fn entries(&mut self, what: &str, entries: &Labels) {
         entries.iter().for_each(|(key, value)| self.put(&format!("{what} {key}"), [value]));
+    }
+
+    fn sizes(&mut self, Size(sizes): &Size) {
+        for (container, size) in sizes.iter().filter(|(_, size)| **size != Default::default()) {
+            self.put(&format!("resources of {container}"), [json!(size)]);
+        }
     }
 
     fn conditions(&mut self, conditions: &Conditions) {

@@ -14,7 +14,11 @@ pub(super) fn on(finding: &Finding) -> Option<&'static str> {
         Finding::RolledBack => {
             "Fix the cause. A change to the pod spec, or a new value of the annotation berm.dev/retry, starts it again."
         }
+        Finding::Ended => {
+            "A new value of the annotation berm.dev/retry starts it again. A claim then gets a new Sandbox."
+        }
         Finding::Suspended => "Set the Sandbox's spec.operatingMode to Running to resume it.",
+        Finding::Asleep => "Give it, or its claim, a new value of the annotation berm.dev/wake to wake it.",
         Finding::MultiplePods => "Delete all of its pods but one.",
         Finding::HeldByPolicy => SATISFY_POLICY,
         Finding::PolicyFailed => {
@@ -55,6 +59,12 @@ fn on_cause(cause: &CauseKind) -> Option<&'static str> {
         StoreUnavailable => "Bring the session store back, or correct --session-store and its password.",
         Infeasible | Deferred | ResizeError => {
             "Ask for a size that the node can give, or suspend and resume the Sandbox to get a pod of the new size."
+        }
+        Queued => {
+            "It is served in its turn. To make room, delete a claim that holds a place, or change the policy."
+        }
+        Refused => {
+            "Meet the policy's objection. A new value of the annotation berm.dev/retry then asks again."
         }
         SnapshotRejected => SATISFY_POLICY,
         Terminating => {

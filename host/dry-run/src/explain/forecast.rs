@@ -126,7 +126,7 @@ pub(super) fn veto(hook: Hook, policy: &str, guard: Guard) -> String {
 
 fn is_verdict(step: Step) -> bool {
     use Step::*;
-    matches!(step, RollBackClaim | RollBackPod | RetryClaim | RetryPod | RetryMember)
+    matches!(step, RollBackClaim | RollBackPod | RetryClaim | RetryPod | RetryMember | RefuseClaim)
 }
 
 /// Describes a write. `None` for one that only updates a status or metadata.
@@ -144,6 +144,11 @@ fn action(Change { call, before, after, .. }: &Change) -> Option<String> {
         Resized => "Berm reports the resize as ended".into(),
         ClaimReady | SandboxReady if has_changed => format!("Berm reports {object} as Ready"),
         ExpireClaim | ExpireSandbox if has_changed => format!("Berm ends {object}. {why}"),
+        EndSandbox => format!("Berm ends {object}. {why}"),
+        Sleep if has_changed => format!("Berm removes the pod of {object}. {why}"),
+        Wake => format!("Berm wakes {object}"),
+        RefuseClaim => format!("Berm refuses {object}. {why}"),
+        GiveUpSize => "Berm gives up the member, and starts the claim cold at its size".into(),
         LiftRollBack | LiftClaimRollBack | ReviveClaim | ReviveSandbox | RestartClaim | Resume => {
             format!("Berm starts {object} again")
         }

@@ -105,14 +105,15 @@ fn change(old: Option<&Outcome>, new: Option<&Outcome>) -> Option<Change> {
         .zip(new)
         .filter(|_| action == instead_of)
         .map(|(old, new)| new.after.as_secs().cmp(&old.after.as_secs()));
-    let destructive = match action {
-        Some(Verb::RollBack | Verb::Retry | Verb::Reject) if timing != Some(Ordering::Equal) => {
-            timing != Some(Ordering::Greater)
-        }
-        Some(Verb::Scale) if target != instead_of_target => target < instead_of_target,
-        _ if action != instead_of => false,
-        _ => return None,
-    };
+    let destructive =
+        match action {
+            Some(
+                Verb::Expire | Verb::RollBack | Verb::Retry | Verb::Suspend | Verb::Refuse | Verb::Reject,
+            ) if timing != Some(Ordering::Equal) => timing != Some(Ordering::Greater),
+            Some(Verb::Scale) if target != instead_of_target => target < instead_of_target,
+            _ if action != instead_of => false,
+            _ => return None,
+        };
     let Outcome { subject, handed_out, after, circumstance, policy, reason, .. } = new.or(old)?.clone();
     let in_seconds = after.as_secs();
     Some(Change {

@@ -18,15 +18,21 @@ use crate::dry_run::{DryRun, Effect};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verb {
+    Expire,
     RollBack,
     Retry,
+    Suspend,
+    Refuse,
     Reject,
     Scale,
     Defer,
+    Queue,
     /// The plugin fails, so the object waits.
     Fail,
     /// A destructive verdict that the budget vetoes.
     Spare,
+    /// A verdict that the template does not allow.
+    Forbid,
 }
 
 #[derive(Clone, Debug)]
@@ -54,14 +60,19 @@ pub(super) async fn collect(mut run: DryRun, hook: Hook) -> Result<BTreeMap<Ref,
                 (actor, verb)
             }
             Effect::Write(change) => {
-                let verb = verb_of_write(change.call.step);
-                // No node runs here, so every later attempt would fail too.
-                verb.iter().for_each(|_| run.drop_from_focus(&change.call.actor));
-                (change.call.actor.clone(), verb.filter(|_| hook == Hook::Rollback))
+                let written = verdict_of_write(change.call.step);
+                // No node runs here, so every later attempt would fail too. A sleep needs none.
+                if written.is_some_and(|(_, verb)| verb != Verb::Suspend) {
+                    run.drop_from_focus(&change.call.actor);
+                }
+                (change.call.actor.clone(), written.filter(|(own, _)| *own == hook).map(|(_, verb)| verb))
             }
             Effect::Veto { actor, hook: own, guard: Guard::Budget, .. } if own == hook => {
                 outcomes.remove(&actor);
                 (actor, Some(Verb::Spare))
+            }
+            Effect::Veto { actor, hook: own, guard: Guard::Lifetime | Guard::Size, .. } if own == hook => {
+                (actor, Some(Verb::Forbid))
             }
             Effect::Asked(..) | Effect::Veto { .. } | Effect::Event(_) | Effect::Refused(_) => continue,
         };
@@ -70,6 +81,16 @@ pub(super) async fn collect(mut run: DryRun, hook: Hook) -> Result<BTreeMap<Ref,
             if outcomes.get(&actor).is_none_or(|earlier| supersedes(&outcome, earlier)) {
                 outcomes.insert(actor, outcome);
             }
+        }
+    }
+    // A claim that was queued before may stay so without a write.
+    for (actor, evaluation) in asked {
+        if let Some(claim @ Object::Claim(it)) = run.object(&actor).filter(|_| hook == Hook::Admit)
+            && it.is_queued()
+        {
+            outcomes
+                .entry(actor)
+                .or_insert_with(|| describe(Verb::Queue, &evaluation, Some(claim), Duration::ZERO));
         }
     }
     Ok(outcomes)
@@ -92,18 +113,23 @@ fn verb_of_answer(Evaluation { question, answer, .. }: &Evaluation) -> Option<Ve
         Ruling::Verdict { action: action @ Action::Snapshot(_), .. } => {
             question.input.is_destructive(None, Some(action)).then_some(Verb::Reject)
         }
-        // A verdict of the rollback hook counts once it is past the guards, and is written.
+        // Any other verdict counts once it is past the guards, and is written.
         Ruling::Verdict { action: Action::Rollback(_) | Action::Admit(_) | Action::Lifetime(_), .. }
         | Ruling::Failed { .. }
         | Ruling::NoOpinion => None,
     }
 }
 
-fn verb_of_write(step: Step) -> Option<Verb> {
+fn verdict_of_write(step: Step) -> Option<(Hook, Verb)> {
     use Step::*;
     match step {
-        RollBackClaim | RollBackPod | RollBackResize | RollBackRollout => Some(Verb::RollBack),
-        RetryClaim | RetryPod | RetryMember | RetryRollout => Some(Verb::Retry),
+        RollBackClaim | RollBackPod | RollBackResize | RollBackRollout => {
+            Some((Hook::Rollback, Verb::RollBack))
+        }
+        RetryClaim | RetryPod | RetryMember | RetryRollout => Some((Hook::Rollback, Verb::Retry)),
+        RefuseClaim => Some((Hook::Admit, Verb::Refuse)),
+        Sleep => Some((Hook::Lifetime, Verb::Suspend)),
+        EndSandbox => Some((Hook::Lifetime, Verb::Expire)),
         _ => None,
     }
 }
@@ -122,6 +148,8 @@ fn describe(
     };
     let (handed_out, target) = match (&question.input, answer.ruling.action(), actor) {
         (Input::Rollback(input), ..) => (input.handed_out, None),
+        (Input::Admit(input), ..) => (input.lost_sandbox, None),
+        (Input::Lifetime(_), ..) => (true, None),
         (Input::Scale(pool), Some(Action::Scale(action)), _) => {
             (false, Some(action.target.min(pool.max_replicas)))
         }

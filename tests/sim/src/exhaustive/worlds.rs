@@ -1,5 +1,7 @@
 //! The small worlds. `docs/contributing.md` gives their sizes.
 
+use berm_core::hook::lifetime::Action;
+use berm_core::keys::annotation;
 use berm_core::view::Kind::{self, Claim, Pod, Pool, Revision, Sandbox, Template, Volume};
 use berm_core::view::Shutdown;
 
@@ -9,7 +11,7 @@ use crate::cluster::ClusterMove;
 use crate::deletion::Propagation;
 use crate::moves::Kinds;
 use crate::node::Fate;
-use crate::plugins::Plugins;
+use crate::plugins::{Gate, Plugins};
 use crate::settings::{Relic, Setting};
 use crate::store::StoreMove;
 use crate::users::{Image, User, place};
@@ -53,7 +55,40 @@ pub fn worlds() -> Vec<SmallWorld> {
     let two_crashing =
         after(&running, &[other, Move::DoChores, pod("s", Fate::CrashLoop), pod("t", Fate::CrashLoop)]);
 
+    let gate = |cold, cpus| Move::SwapPolicy(Plugins::Gate(Gate { cold, cpus, ..Gate::ONE_AT_A_TIME }));
+    let annotate = |kind, name, key, value| set(kind, name, Setting::Annotation(key, value));
+    let allow = |what| annotate(Template, "template", annotation::LIFETIME, what);
+    let may_end = after(&served, &[allow(Some("expire"))]);
+    let may_size = after(
+        &warm_pool,
+        &[annotate(Template, "template", annotation::MAX_SIZE, Some("cpu=2")), gate(true, Some(2))],
+    );
+    let wake = annotate(Claim, "a", annotation::WAKE, Some("1"));
+    let lifetime = |action| Move::SwapPolicy(Plugins::Lifetime(action));
+
     vec![
+        world(
+            "limit",
+            &after(&warm_pool, &[gate(true, None)]),
+            &[claim("a"), claim("b"), delete(Claim, "a")],
+        )
+        .lagging(&[Sandbox])
+        .slow(&[Sandbox])
+        .timers(0),
+        world("claim-size", &may_size, &[claim("a")]).lagging(&[Pod]).slow(&[Pod, Claim]).chores().timers(0),
+        world("sleep-and-wake", &may_end, &[lifetime(Action::Suspend), wake])
+            .lagging(&[Claim])
+            .slow(&[Sandbox, Pod])
+            .chores()
+            .timers(0),
+        world(
+            "expire-and-retry",
+            &may_end,
+            &[lifetime(Action::Expire), allow(None), Move::User(User::AskForRetry(place(Claim, "a")))],
+        )
+        .lagging(&[Template])
+        .slow(&[Claim, Sandbox])
+        .timers(0),
         world("bad-template", &gradual, &[edit(Image::InvalidPod), claim("a")])
             .lagging(&[Template])
             .slow(&[Pool])

@@ -9,6 +9,7 @@ use berm_core::api::Verb;
 use berm_core::status::{CauseKind, Progress, Reason};
 use berm_core::view::{Claim, Kind, Phase, Pod, Pool, Sandbox, Template, Uid, type_};
 
+use super::g7_lifetime::sleeps_on;
 use super::{Check, Invariant, Scene, ensure};
 use crate::leader::Sent;
 use crate::server::{Change, Server};
@@ -70,9 +71,11 @@ impl Invariant for NoRevival {
     }
 
     fn at_rest(&mut self, Scene { server, .. }: &Scene) -> Check {
-        for Sandbox { meta, suspended, status, .. } in server.all() {
-            let is_stuck =
-                !suspended && meta.parse_error.is_none() && status.conditions.is_true(type_::SUSPENDED);
+        for sandbox @ Sandbox { meta, suspended, status, .. } in server.all() {
+            let is_stuck = !suspended
+                && !sleeps_on(server, sandbox)
+                && meta.parse_error.is_none()
+                && status.conditions.is_true(type_::SUSPENDED);
             ensure!(!is_stuck, "{} was resumed, and still says Suspended", meta.uid.0);
         }
         Ok(())

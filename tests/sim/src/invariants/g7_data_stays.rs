@@ -1,4 +1,4 @@
-//! Only a deadline that has come deletes what was handed out or created directly, and even that spares
+//! Only a deadline that has come, or an `expire` that was allowed, deletes what was handed out or created directly, and even that spares
 //! a volume which is to be retained. No verdict reaches a volume that was there before, and no disruption
 //! starts a TTL. A policy disrupts no more of what was handed out than its budget allows.
 
@@ -10,6 +10,7 @@ use berm_core::status::{Operation, Progress, Reason};
 use berm_core::view::{Claim, Conditions, Kind, Lifecycle, Meta, Pod, Sandbox, Shutdown, Uid, Volume, type_};
 use berm_core::{Step, Text, Time};
 
+use super::g7_lifetime::{Lifetimes, is_ended, records_expire};
 use super::{Check, Invariant, Scene, ensure};
 use crate::budget::{BUDGET, POLICY_PREFIX};
 use crate::leader::Sent;
@@ -32,19 +33,23 @@ pub struct DataStays {
     disrupted_pods: BTreeSet<Uid>,
     /// Each policy that has a budget, with each Sandbox that it disrupted after that had been Ready for a user.
     spent: BTreeSet<(Text, Uid)>,
+    lifetimes: Lifetimes,
 }
 
 fn has_passed(lifecycle: &Lifecycle, now: Time) -> bool {
     lifecycle.shutdown_time.is_some_and(|at| at <= now)
 }
 
-pub(super) fn has_expired(Claim { lifecycle, status, .. }: &Claim, now: Time) -> bool {
+pub(super) fn has_expired(Claim { meta, lifecycle, status, .. }: &Claim, now: Time) -> bool {
     let finished = status.conditions.holding(type_::FINISHED).zip(lifecycle.ttl_after_finished);
-    has_passed(lifecycle, now) || finished.is_some_and(|(it, ttl)| it.since + ttl <= now)
+    is_ended(&status.conditions, meta)
+        || has_passed(lifecycle, now)
+        || finished.is_some_and(|(it, ttl)| it.since + ttl <= now)
 }
 
 impl Invariant for DataStays {
     fn changed(&mut self, scene: &Scene, change: &Change, by: Option<&Sent>) -> Check {
+        self.lifetimes.changed(scene.server, change)?;
         let Some(sent) = by else {
             self.note_retention(scene, change);
             let disrupted = change
@@ -63,7 +68,9 @@ impl Invariant for DataStays {
         if let (None, Some(Volume { meta })) = change.of() {
             self.made.extend(meta.controller.as_ref().map(|owner| (meta.uid.clone(), owner.uid.clone())));
         }
-        if let (Step::RetryPod | Step::RollBackPod, (_, Some(sandbox))) = (sent.call.step, change.of()) {
+        if let (Step::RetryPod | Step::RollBackPod | Step::EndSandbox, (_, Some(sandbox))) =
+            (sent.call.step, change.of())
+        {
             self.judge_disruption(sandbox)?;
         }
         match (&sent.call.verb, change.of::<Sandbox>(), change.of::<Claim>()) {
@@ -84,7 +91,7 @@ impl Invariant for DataStays {
                 let is_expired = status.conditions.ready_reason() == Reason::SandboxExpired
                     && matches!(sent.call.verb, Verb::SetStatus(..));
                 ensure!(
-                    !is_expired || has_passed(lifecycle, scene.now),
+                    !is_expired || has_passed(lifecycle, scene.now) || records_expire(&status.conditions),
                     "{} expired before its time",
                     meta.uid.0
                 );
@@ -139,8 +146,10 @@ impl DataStays {
 
     fn judge_removal(&mut self, scene: &Scene, sandbox: &Sandbox) -> Check {
         let Sandbox { meta, lifecycle, status, .. } = sandbox;
+        let is_ended_itself = meta.controller.is_none() && is_ended(&status.conditions, meta);
         let is_due = self.forfeit.contains(&meta.uid)
-            || (has_passed(lifecycle, scene.now) && lifecycle.policy != Shutdown::Retain);
+            || ((has_passed(lifecycle, scene.now) || is_ended_itself)
+                && lifecycle.policy != Shutdown::Retain);
         ensure!(
             is_due || !self.direct.contains(&meta.uid),
             "Berm deleted {}, which a user created",
@@ -193,7 +202,13 @@ impl DataStays {
             self.handed_out.extend(named);
             let starts_ttl =
                 [type_::ROLLED_BACK, type_::FINISHED].iter().all(|type_| status.conditions.is_true(type_));
-            ensure!(!starts_ttl, "a roll-back marks {} Finished, after it was handed out", meta.uid.0);
+            // A refusal follows an expiry, which has taken the data already.
+            let is_empty = status.conditions.is_refused() && status.sandbox.is_none();
+            ensure!(
+                !starts_ttl || is_empty,
+                "a roll-back marks {} Finished, after it was handed out",
+                meta.uid.0
+            );
         }
         Ok(())
     }

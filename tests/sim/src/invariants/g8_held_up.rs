@@ -1,8 +1,9 @@
 //! What holds at rest even while something is in Berm's way: Ready is true, no claim waits beside a member
 //! that suits it, and every wait has its true cause.
 
+use berm_core::keys::annotation;
 use berm_core::status::{CauseKind, ClaimState, Progress, Reason};
-use berm_core::view::{Claim, Conditions, Kind, Meta, NodeTrouble, Pod, Pool, Sandbox, Template};
+use berm_core::view::{Claim, Conditions, Kind, Meta, NodeTrouble, Pod, Pool, Sandbox, Size, Template};
 
 use super::g1_served_or_cleaned::wants_session;
 use super::g8_quiet_at_rest::{can_fill, least_size};
@@ -10,8 +11,9 @@ use super::{Check, Scene, ensure};
 use crate::admission::Admission;
 use crate::deletion::FINALIZER;
 use crate::node::NODES;
-use crate::server::Server;
+use crate::server::{Server, changes_qos};
 use crate::settings::FORBIDDEN_LABEL;
+use crate::users::with_cpus;
 
 pub(super) fn judge(Scene { server, store, .. }: &Scene) -> Check {
     for sandbox @ Sandbox { meta, status, .. } in server.all() {
@@ -79,29 +81,38 @@ fn judge_wait(server: &Server, claim: &Claim) -> Check {
                 | Reason::InvalidConfiguration
         )
     );
+    let is_sized = server.sandboxes_of(meta).any(|it| it.meta.annotation(annotation::CLAIM_SIZE).is_some());
+    let member = suitable_member(server, claim, is_sized).filter(|_| waits && !claim.is_queued());
+    member.map_or(Ok(()), |it| Err(format!("{} waits beside {}, which is Ready", meta.uid.0, it.meta.uid.0)))
+}
+
+pub(super) fn suitable_member<'a>(server: &'a Server, claim: &Claim, is_sized: bool) -> Option<&'a Sandbox> {
+    let meta = &claim.meta;
     let is_sound = |meta: &Meta| meta.parse_error.is_none() && !meta.terminating;
     let could_take = is_sound(meta)
         && claim.env.is_empty()
         && !claim.pod_metadata.labels.contains_key(FORBIDDEN_LABEL)
+        && !Progress::read(&claim.status.conditions).is_some_and(|it| it.must_start_cold)
         // The API gives a Sandbox of the claim's name precedence.
         && server.get::<Sandbox>(&meta.key).is_none_or(|it| it.meta.is_controlled_by(meta));
     let has_template = |pool: &Pool| {
         server.all::<Template>().any(|it| it.meta.key.name == pool.template && is_sound(&it.meta))
     };
-    let pools =
-        server.all::<Pool>().filter(|pool| waits && could_take && is_sound(&pool.meta) && has_template(pool));
-    for member in pools.flat_map(|pool| server.sandboxes_of(&pool.meta)) {
-        let is_doomed = |pod: &Pod| {
-            let node = server.nodes.as_ref().zip(pod.node.as_ref()).and_then(|(nodes, node)| nodes.get(node));
-            pod.disruption().is_some() || node == Some(&NodeTrouble::NotReady)
-        };
-        let suits = member.status.conditions.is_ready()
+    let is_doomed = |pod: &Pod| {
+        let node = server.nodes.as_ref().zip(pod.node.as_ref()).and_then(|(nodes, node)| nodes.get(node));
+        pod.disruption().is_some() || node == Some(&NodeTrouble::NotReady)
+    };
+    let has_class = |member: &Sandbox| {
+        !is_sized || !changes_qos(&Size::of_spec(&member.blueprint.pod_spec), &Size::of_spec(&with_cpus(1)))
+    };
+    let pools = server.all::<Pool>().filter(|pool| could_take && is_sound(&pool.meta) && has_template(pool));
+    pools.flat_map(|pool| server.sandboxes_of(&pool.meta)).find(|member| {
+        member.status.conditions.is_ready()
             && !member.meta.terminating
             && !member.is_canary()
-            && serving_pod(server, member).is_some_and(|pod| !is_doomed(pod));
-        ensure!(!suits, "{} waits beside {}, which is Ready", meta.uid.0, member.meta.uid.0);
-    }
-    Ok(())
+            && has_class(member)
+            && serving_pod(server, member).is_some_and(|pod| !is_doomed(pod))
+    })
 }
 
 /// Members that are being deleted have long stopped counting.

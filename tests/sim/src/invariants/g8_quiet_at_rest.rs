@@ -10,6 +10,7 @@ use berm_core::view::{
 
 use super::g1_served_or_cleaned::wants_session;
 use super::g7_data_stays::has_expired;
+use super::g7_lifetime::{is_ended, sleeps_on, subject};
 use super::g9_no_bad_rollout::good_revision;
 use super::{Check, Invariant, Scene, ensure, g8_held_up};
 use crate::leader::MAX_POOL_SIZE;
@@ -72,7 +73,7 @@ fn judge_sandbox(server: &Server, sandbox: &Sandbox) -> Check {
     let pod = server.pods_of(meta).next();
     let service = server.get::<Service>(&meta.key);
     let own_service = service.filter(|it| it.meta.is_controlled_by(meta));
-    if sandbox.lifecycle.shutdown_time.is_some() {
+    if sandbox.lifecycle.shutdown_time.is_some() || is_ended(conditions, subject(server, sandbox)) {
         let is_cleared =
             pod.is_none() && own_service.is_none() && sandbox.lifecycle.policy == Shutdown::Retain;
         ensure!(is_cleared, "{} has expired, and something remains", meta.uid.0);
@@ -90,6 +91,7 @@ fn judge_sandbox(server: &Server, sandbox: &Sandbox) -> Check {
         _ if meta.parse_error.is_some() => Reason::InvalidConfiguration,
         Some(Phase::Running) if lacks_service => Reason::ReconcilerError,
         None if sandbox.suspended => Reason::SandboxSuspended,
+        None if sleeps_on(server, sandbox) => Reason::SandboxAutoSuspended,
         None if conditions.is_rolled_back() => Reason::PodFailed,
         None if lacks_volume && conditions.ready_reason() != Reason::InvalidConfiguration => {
             Reason::ReconcilerError
@@ -109,7 +111,7 @@ fn judge_sandbox(server: &Server, sandbox: &Sandbox) -> Check {
         {
             return Ok(());
         }
-        Some(_) if sandbox.suspended || conditions.is_rolled_back() => {
+        Some(_) if sandbox.is_stopped() || conditions.is_rolled_back() => {
             return Err(format!("{} rests with a pod that it should not have", meta.uid.0));
         }
         Some(Phase::Failed) => Reason::PodFailed,
@@ -149,7 +151,7 @@ fn judge_sandbox(server: &Server, sandbox: &Sandbox) -> Check {
         let may_wait = (meta.controller.is_some() || meta.label(label::POOL).is_some()) && !retains;
         ensure!(is_owned != retains || may_wait, "{} has the wrong owner", volume.meta.uid.0);
     }
-    let is_stopped = sandbox.suspended && occupant.is_none();
+    let is_stopped = sandbox.is_stopped() && occupant.is_none();
     ensure!(!is_stopped || conditions.is_true(type_::SUSPENDED), "{} does not say Suspended", meta.uid.0);
     ensure!(
         sandbox.status.pod_ips == pod.map_or(&[][..], |pod| &pod.ips),

@@ -135,7 +135,8 @@ impl Invariant for NoBadRollout {
             && sent.call.step != Step::CreateCanary
             && self.knows_protection(sent)
         {
-            let is_proved = self.stored.iter().any(|(_, spec)| *spec == blueprint.pod_spec.digest());
+            let without_size = Image::of(&blueprint.pod_spec).blueprint().pod_spec.digest();
+            let is_proved = self.stored.iter().any(|(_, spec)| *spec == without_size);
             ensure!(is_proved, "{} is from a template that has not proved itself", sent.which());
         }
         Ok(())

@@ -2,6 +2,7 @@
 //!
 //! To add one, implement [`Invariant`] in a file of its own, and give it a line in `guarantees!`.
 
+mod g10_limit_holds;
 mod g1_served_or_cleaned;
 mod g2_no_revival;
 mod g3_no_stall_no_overshoot;
@@ -9,6 +10,7 @@ mod g4_only_the_intended_object;
 mod g5_own_generation;
 mod g6_one_claim_one_sandbox;
 mod g7_data_stays;
+mod g7_lifetime;
 mod g8_held_up;
 mod g8_quiet_at_rest;
 mod g9_no_bad_rollout;
@@ -21,6 +23,7 @@ use berm_core::view::Uid;
 use berm_core::{Event, Time};
 
 use crate::leader::{Leader, Sent};
+use crate::plugins::Gate;
 use crate::server::{Change, Server};
 use crate::store::Store;
 
@@ -63,6 +66,11 @@ trait Invariant {
 
     /// Berm has fallen silent, perhaps with admission, a quota, finalizers or lost nodes still in its way.
     fn held_up(&mut self, scene: &Scene) -> Check {
+        Ok(())
+    }
+
+    /// Berm has fallen silent, with nothing in its way but this gate.
+    fn gated(&mut self, server: &Server, gate: Gate) -> Check {
         Ok(())
     }
 
@@ -111,6 +119,7 @@ guarantees! {
     G7 "data stays" g7_data_stays::DataStays,
     G8 "quiet at rest" g8_quiet_at_rest::QuietAtRest,
     G9 "a bad template empties no gradual pool" g9_no_bad_rollout::NoBadRollout,
+    G10 "a limit holds under a burst" g10_limit_holds::LimitHolds,
 }
 
 impl Judge {
@@ -144,6 +153,10 @@ impl Judge {
 
     pub fn held_up(&mut self, scene: &Scene) -> Result<(), Violation> {
         self.check(|invariant| invariant.held_up(scene))
+    }
+
+    pub fn gated(&mut self, server: &Server, gate: Gate) -> Result<(), Violation> {
+        self.check(|invariant| invariant.gated(server, gate))
     }
 
     pub fn at_rest(&mut self, scene: &Scene) -> Result<(), Violation> {

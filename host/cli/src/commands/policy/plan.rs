@@ -86,7 +86,9 @@ pub async fn run(args: PlanArgs) -> Result<()> {
 
 fn caveats(PolicyDir { revision, .. }: &PolicyDir) -> impl Iterator<Item = &'static str> {
     let of_hook = match revision.hook() {
-        Hook::Rollback | Hook::Admit | Hook::Lifetime => None,
+        Hook::Rollback => None,
+        Hook::Admit => Some("Only claims that have no Sandbox now are judged. `mode: shadow` shows more."),
+        Hook::Lifetime => Some("Activity is unknown here, since only the controller hears of it."),
         Hook::Snapshot => {
             Some("Only pods whose readiness is changing now are judged. `mode: shadow` shows more.")
         }
@@ -152,6 +154,11 @@ fn heading(change: &Change) -> String {
 
 fn name(verb: Verb) -> &'static str {
     match verb {
+        Verb::Expire => "expire",
+        Verb::Suspend => "suspend",
+        Verb::Refuse => "refuse",
+        Verb::Queue => "a wait in the queue",
+        Verb::Forbid => "veto by the template",
         Verb::RollBack => "roll-back",
         Verb::Retry => "retry",
         Verb::Reject => "reject",

@@ -143,6 +143,9 @@ fn patch(target: &Ref, preconditions: &Preconditions, edit: &Edit) -> Result<Val
     if !pod_metadata.is_empty() {
         patch["spec"] = json!({"podTemplate": {"metadata": pod_metadata}});
     }
+    if let Some(spec) = &edit.pod_spec {
+        patch["spec"]["podTemplate"]["spec"]["containers"] = spec.to_map().remove("containers").into();
+    }
     Ok(patch)
 }
 

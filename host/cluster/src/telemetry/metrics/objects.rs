@@ -22,6 +22,9 @@ pub(super) struct ObjectGauges {
     rollouts: Gauges,
     waiting_claims: Gauges,
     longest_wait: Gauges,
+    queued_claims: Gauges,
+    longest_queued: Gauges,
+    asleep: Gauges,
     open_requests: Gauges,
     queue_depth: Gauges,
 }
@@ -43,6 +46,13 @@ impl ObjectGauges {
                 "Claims that are on their way to their first Ready",
             ),
             longest_wait: family(to, "berm_claims_longest_wait_seconds", "The age of the oldest of those"),
+            queued_claims: family(to, "berm_claims_queued", "Claims that an admit policy holds back"),
+            longest_queued: family(
+                to,
+                "berm_claims_longest_queued_seconds",
+                "The age of the oldest of those",
+            ),
+            asleep: family(to, "berm_sandboxes_asleep", "Sandboxes that a lifetime policy has put to sleep"),
             open_requests: family(to, "berm_api_open_requests", "Requests that are queued or unanswered"),
             queue_depth: family(to, "berm_api_queue_depth", "Requests that wait for their turn"),
         }
@@ -56,12 +66,27 @@ impl ObjectGauges {
             rollouts,
             waiting_claims,
             longest_wait,
+            queued_claims,
+            longest_queued,
+            asleep,
             open_requests,
             queue_depth,
         } = self;
-        [sandboxes, members, canaries, rollouts, waiting_claims, longest_wait, open_requests, queue_depth]
-            .into_iter()
-            .for_each(Gauges::clear);
+        [
+            sandboxes,
+            members,
+            canaries,
+            rollouts,
+            waiting_claims,
+            longest_wait,
+            queued_claims,
+            longest_queued,
+            asleep,
+            open_requests,
+            queue_depth,
+        ]
+        .into_iter()
+        .for_each(Gauges::clear);
     }
 
     pub fn recount(&self, core: &Controller) {
@@ -74,6 +99,7 @@ impl ObjectGauges {
         self.count_members(core);
         self.count_rollouts(core);
         self.count_claims(core);
+        self.count_asleep(core);
     }
 
     fn count_sandboxes(&self, core: &Controller) {
@@ -146,17 +172,36 @@ impl ObjectGauges {
         }
     }
 
+    /// A queue is what its policy means, so it must not set off the alert on claims that are stuck.
     fn count_claims(&self, core: &Controller) {
-        let (now, mut waits) = (now(), HashMap::<&Text, (usize, u64)>::new());
-        for claim @ Claim { meta, .. } in all::<Claim>(core) {
-            let (count, longest) = waits.entry(&meta.key.namespace).or_default();
-            if is_being_served(claim) {
-                (*count, *longest) = (*count + 1, now.since(meta.created).as_secs().max(*longest));
+        let is_waiting: fn(&Claim) -> bool = |claim| is_being_served(claim) && !claim.is_queued();
+        let sorts = [
+            (is_waiting, &self.waiting_claims, &self.longest_wait),
+            (Claim::is_queued, &self.queued_claims, &self.longest_queued),
+        ];
+        for (counts, claims, longest_wait) in sorts {
+            let (now, mut waits) = (now(), HashMap::<&Text, (usize, u64)>::new());
+            for claim @ Claim { meta, .. } in all::<Claim>(core) {
+                let (count, longest) = waits.entry(&meta.key.namespace).or_default();
+                if counts(claim) {
+                    (*count, *longest) = (*count + 1, now.since(meta.created).as_secs().max(*longest));
+                }
+            }
+            for (namespace, (count, longest)) in waits {
+                set(claims, [("namespace", namespace.as_str())], count);
+                set(longest_wait, [("namespace", namespace.as_str())], longest);
             }
         }
-        for (namespace, (count, longest)) in waits {
-            set(&self.waiting_claims, [("namespace", namespace.as_str())], count);
-            set(&self.longest_wait, [("namespace", namespace.as_str())], longest);
+    }
+
+    fn count_asleep(&self, core: &Controller) {
+        let mut counts = HashMap::<&Text, usize>::new();
+        for sandbox in all::<Sandbox>(core) {
+            *counts.entry(&sandbox.meta.key.namespace).or_default() +=
+                usize::from(matches!(sandbox.state(), SandboxState::Asleep));
+        }
+        for (namespace, count) in counts {
+            set(&self.asleep, [("namespace", namespace.as_str())], count);
         }
     }
 }

@@ -4,16 +4,17 @@ use std::time::Duration;
 
 use smol_str::format_smolstr;
 
+use super::admission::{self, Admission, Grant};
 use super::candidates::{self, Choice};
 use super::status::Next;
 use super::{ClaimContext, follow, injection, metadata, restore, session, stuck};
-use crate::api::{Edit, Verb};
+use crate::api::{Edit, Refusal, Verb};
 use crate::keys::{annotation, creator, label};
 use crate::plan::source::Source;
 use crate::plan::write::Write;
 use crate::plan::{Obstacle, Plan, Planner, deletion, subject};
 use crate::report::{Launch, Report};
-use crate::status::{Cause, Operation, Progress, Reason};
+use crate::status::{Cause, CauseKind, Progress, Reason};
 use crate::view::{Kind, Pool, Sandbox, Template, View};
 use crate::{Labels, Step, Text};
 
@@ -55,9 +56,46 @@ pub(super) fn plan<'a>(planner: &mut Planner<'a>, ctx: &ClaimContext<'a>) -> Pla
     let Some(pool) = ctx.usable_pool() else {
         return unusable(planner, ctx);
     };
-    if may_start_warm(planner, ctx) {
-        match candidates::choose(planner, ctx, pool) {
-            Choice::Take(member) => take(planner, ctx, pool, member)?,
+    let grant = match admission::plan(planner, ctx, pool)? {
+        Admission::Granted(grant) => grant,
+        Admission::Withheld(next) => return Ok(next),
+    };
+    match grant.is_warm_only {
+        true => take_ready(planner, ctx, pool, &grant),
+        false => take_or_start(planner, ctx, pool, &grant, namesake.is_some()),
+    }
+}
+
+/// Admission has made sure that there is one.
+fn take_ready<'a>(
+    planner: &mut Planner<'a>,
+    ctx: &ClaimContext<'a>,
+    pool: &Pool,
+    grant: &Grant,
+) -> Plan<Next<'a>> {
+    let member = candidates::ready_member(planner, ctx, pool, grant);
+    let Some(refusal) = member.map(|it| take(planner, ctx, pool, it, grant)).transpose()?.flatten() else {
+        return Ok(Next::unchanged());
+    };
+    let message = format_smolstr!("A member of the pool cannot be taken: {}", refusal.message);
+    stuck::plan(
+        planner,
+        ctx,
+        None,
+        Obstacle::new(Reason::ReconcilerError, Cause::new(CauseKind::CreateRefused, message)),
+    )
+}
+
+fn take_or_start<'a>(
+    planner: &mut Planner<'a>,
+    ctx: &ClaimContext<'a>,
+    pool: &Pool,
+    grant: &Grant,
+    has_namesake: bool,
+) -> Plan<Next<'a>> {
+    if may_start_warm(planner, ctx, grant) {
+        match candidates::choose(planner, ctx, pool, grant) {
+            Choice::Take(member) => drop(take(planner, ctx, pool, member, grant)?),
             Choice::Soon if !planner.is_due(planner.created_at() + planner.config.candidate_grace_period) => {
                 planner.reach(Step::AwaitMember);
                 planner.requeue_at(planner.now + CANDIDATE_POLL);
@@ -76,11 +114,12 @@ pub(super) fn plan<'a>(planner: &mut Planner<'a>, ctx: &ClaimContext<'a>) -> Pla
         planner.reach(Step::TemplateDeleting);
         return stuck::plan(planner, ctx, None, Obstacle::transient(cause));
     }
-    if namesake.is_some() {
+    if has_namesake {
+        let place = ctx.place(Kind::Sandbox, &ctx.cold_name());
         let cause = deletion::cause(planner.cache, &place, "An earlier Sandbox of this name is still there");
         return stuck::plan(planner, ctx, None, Obstacle::transient(cause));
     }
-    start_cold(planner, ctx, pool, source, template)
+    start_cold(planner, ctx, pool, source, template, grant)
 }
 
 pub(super) fn lift_or_hold<'a>(planner: &mut Planner, ctx: &ClaimContext) -> Plan<Next<'a>> {
@@ -91,7 +130,7 @@ pub(super) fn lift_or_hold<'a>(planner: &mut Planner, ctx: &ClaimContext) -> Pla
     planner.confirm(ctx.references())?;
     ctx.confirm_revision(planner)?;
     let mut conditions = ctx.conditions(planner);
-    let record = Progress::begin(Operation::Provision, planner.now).because(&Cause::starting());
+    let record = Progress::begin(ctx.fresh_operation(), planner.now).because(&Cause::starting());
     conditions.waiting(Reason::DependenciesNotReady, &record);
     Ok(Next::new(Step::LiftClaimRollBack, conditions, None))
 }
@@ -120,24 +159,35 @@ fn is_leftover(ctx: &ClaimContext, Sandbox { meta, .. }: &Sandbox) -> bool {
     meta.terminating || meta.controller_of(Kind::Claim).is_some_and(|it| it.name == ctx.claim.meta.key.name)
 }
 
-pub(super) fn may_start_warm(planner: &Planner, ctx: &ClaimContext) -> bool {
+pub(super) fn may_start_warm(planner: &Planner, ctx: &ClaimContext, grant: &Grant) -> bool {
     let claim = ctx.claim;
     let is_validated = claim.pod_metadata.is_empty() || ctx.usable_source().is_some();
     // Only a claim that is not served yet can turn down a member that its snapshot policy rejects.
     let may_be_unfit = ctx.is_handed_out() && follow::has_snapshot_policy(planner, ctx);
-    claim.env.is_empty() && claim.volumes.is_empty() && is_validated && !may_be_unfit
+    // Likewise one whose resize fails.
+    let may_lack_size = (ctx.is_handed_out() && grant.size.is_some())
+        || ctx.record.as_ref().is_some_and(|it| it.must_start_cold);
+    claim.env.is_empty() && claim.volumes.is_empty() && is_validated && !may_be_unfit && !may_lack_size
 }
 
 /// Returns only if the write is held back.
-pub(super) fn take(planner: &mut Planner, ctx: &ClaimContext, pool: &Pool, member: &Sandbox) -> Plan {
+pub(super) fn take(
+    planner: &mut Planner,
+    ctx: &ClaimContext,
+    pool: &Pool,
+    member: &Sandbox,
+    grant: &Grant,
+) -> Plan<Option<Refusal>> {
     let mut edit = metadata::edit(planner, ctx, member, Launch::Warm);
     edit.owner = Some(ctx.claim.owner());
     edit.labels.extend(setting([launch_label(Launch::Warm)]));
-    edit.annotations.extend(setting(annotations(ctx)));
+    edit.annotations.extend(setting(annotations(ctx).into_iter().chain(grant.annotations())));
+    let spec = &member.blueprint.pod_spec;
+    edit.pod_spec = grant.size.as_ref().map(|size| size.applied_to(spec)).filter(|sized| sized != spec);
     let message = format_smolstr!("Took {} from the pool {}", member.meta.key.name, pool.meta.key.name);
     let reports = [launched(ctx, pool, Some(member)), Report::normal(ctx.claim, "SandboxAdopted", message)];
     let write = Write::new(Step::TakeMember, member.to_ref(), Verb::Edit(member.meta.stamp(), edit));
-    planner.write_or_skip(write.urgent(true).reporting(reports))
+    planner.submit(write.urgent(true).reporting(reports)).or_wait()
 }
 
 fn start_cold<'a>(
@@ -146,6 +196,7 @@ fn start_cold<'a>(
     pool: &Pool,
     source: Source,
     template: &Template,
+    grant: &Grant,
 ) -> Plan<Next<'a>> {
     let source_hash = ctx.source_hash();
     let refused = ctx.record.as_ref().filter(|record| record.inputs == Some(source_hash));
@@ -162,12 +213,15 @@ fn start_cold<'a>(
             return stuck::blocked_once_confirmed(planner, ctx, None, None, obstacle);
         }
     };
+    if let Some(size) = &grant.size {
+        blueprint.pod_spec = size.applied_to(&blueprint.pod_spec);
+    }
     let added = ctx.claim.pod_metadata.clone();
     blueprint.pod_metadata.labels.extend(added.labels);
     blueprint.pod_metadata.annotations.extend(added.annotations);
     let mut draft = source.draft(blueprint, ctx.claim.owner(), metadata::shared_labels(ctx));
     draft.labels.extend([launch_label(Launch::Cold)]);
-    draft.annotations.extend(annotations(ctx));
+    draft.annotations.extend(annotations(ctx).into_iter().chain(grant.annotations()));
     draft.annotations.insert(annotation::SOURCE_HASH.into(), format_smolstr!("{source_hash}"));
     let message =
         format_smolstr!("The pool {} has no member to give, so a new Sandbox starts", pool.meta.key.name);

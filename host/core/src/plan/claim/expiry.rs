@@ -4,7 +4,7 @@ use super::status::{self, Next};
 use super::{ClaimContext, follow};
 use crate::Step;
 use crate::api::Verb;
-use crate::plan::conditions::is_expiry_recorded;
+use crate::plan::expiry::{self, Expiry};
 use crate::plan::write::Write;
 use crate::plan::{Plan, Planner, sandbox};
 use crate::report::Report;
@@ -12,7 +12,15 @@ use crate::status::{Cause, ClaimState, Operation, Progress, Reason};
 use crate::view::{Shutdown, View, type_};
 
 /// Why the claim has expired, if it has.
-pub(super) fn why_expired(planner: &mut Planner, ctx: &ClaimContext) -> Option<&'static str> {
+pub(super) fn why_expired(planner: &mut Planner, ctx: &ClaimContext) -> Option<Expiry> {
+    // The Sandbox asks the `lifetime` hook, and records an `expire` first.
+    let theirs = ctx.bound(planner).map(|it| (&it.status.conditions, Reason::SandboxExpired));
+    let mut records = [(ctx.stored(), Reason::ClaimExpired)].into_iter().chain(theirs);
+    if let Some(verdict) =
+        records.find_map(|(of, reason)| Expiry::recorded_verdict(of, reason, &ctx.claim.meta))
+    {
+        return Some(verdict);
+    }
     let lifecycle = ctx.claim.lifecycle;
     let finished = ctx.stored().holding(type_::FINISHED).zip(lifecycle.ttl_after_finished);
     let deadlines = [
@@ -20,14 +28,15 @@ pub(super) fn why_expired(planner: &mut Planner, ctx: &ClaimContext) -> Option<&
         finished.map(|(it, ttl)| (it.since + ttl, "The claim has outlived its ttlSecondsAfterFinished")),
     ];
     let (at, why) = deadlines.into_iter().flatten().min()?;
-    (is_recorded(ctx) || planner.is_due(at)).then_some(why)
+    let is_recorded = expiry::is_deadline_recorded(ctx.stored(), &ctx.claim.meta, Reason::ClaimExpired);
+    (is_recorded || planner.is_due(at)).then(|| Expiry::by_deadline(why))
 }
 
 pub(super) fn is_recorded(ctx: &ClaimContext) -> bool {
-    is_expiry_recorded(ctx.stored(), &ctx.claim.meta, Reason::ClaimExpired)
+    expiry::is_recorded(ctx.stored(), &ctx.claim.meta, Reason::ClaimExpired)
 }
 
-pub(super) fn plan(planner: &mut Planner, ctx: &ClaimContext, why: &'static str) -> Plan {
+pub(super) fn plan(planner: &mut Planner, ctx: &ClaimContext, Expiry { message, inputs }: Expiry) -> Plan {
     let (claim, sandbox) = (ctx.claim, ctx.bound_once_confirmed(planner)?);
     // While a finalizer keeps the claim, no garbage collector would end its Sandbox.
     let policy = if claim.meta.terminating { Shutdown::Retain } else { claim.lifecycle.policy };
@@ -37,18 +46,29 @@ pub(super) fn plan(planner: &mut Planner, ctx: &ClaimContext, why: &'static str)
     let since = ctx.record.as_ref().filter(|_| is_recorded(ctx)).map_or(planner.now, |record| record.since);
     let record = Progress {
         discarded_sandbox: discarded.map(|it| it.meta.uid.clone()),
+        inputs,
         ..Progress::begin(operation, since)
     };
     let mut conditions = ctx.conditions(planner);
-    conditions.stopping(Reason::ClaimExpired, why, record, sandbox.and_then(|it| follow::held(planner, it)));
+    conditions.stopping(
+        Reason::ClaimExpired,
+        &message,
+        record,
+        sandbox.and_then(|it| follow::held(planner, it)),
+    );
+    // One that may keep its Sandbox keeps its place and its age too.
+    let is_over = ctx.is_handed_out() && (discarded.is_some() || sandbox.is_none());
+    if inputs.is_some() || (is_over && ctx.has_lifelong_policy(planner)) {
+        conditions.leave_service(&message);
+    }
     let next = if sandbox.is_some() {
         Next::as_bound(Step::ExpireClaim, conditions)
     } else {
         Next::new(Step::ExpireClaim, conditions, None)
     };
     let is_new = !matches!(ctx.state, ClaimState::Expired { .. });
-    let notice = |message| Report::normal(claim, Reason::ClaimExpired, message);
-    status::publish(planner, ctx, if is_new { next.reporting(notice(why)) } else { next })?;
+    let notice = |message: &str| Report::normal(claim, Reason::ClaimExpired, message);
+    status::publish(planner, ctx, if is_new { next.reporting(notice(&message)) } else { next })?;
 
     if policy == Shutdown::Retain || !is_recorded(ctx) {
         return Ok(());

@@ -3,7 +3,7 @@
 use smol_str::format_smolstr;
 
 use super::status::Next;
-use super::{ClaimContext, metadata, replace, restore, session, stuck};
+use super::{ClaimContext, metadata, replace, restore, session, size, stuck};
 use crate::plan::{Obstacle, Plan, Planner, deletion, snapshot, subject};
 use crate::report::{Launch, Report};
 use crate::status::{Cause, CauseKind, Operation, Progress, Reason, SandboxState};
@@ -57,6 +57,9 @@ pub(super) fn plan<'a>(
     }
 
     let serving = planner.cache.serving_pod(sandbox).filter(|pod| !is_discarded(ctx, sandbox, pod));
+    if let Some(next) = serving.and_then(|pod| size::gate(planner, ctx, sandbox, pod)) {
+        return Ok(next);
+    }
     let objection = match serving {
         Some(pod) => judge_on_adoption(planner, ctx, sandbox, pod)?,
         None => None,
@@ -99,6 +102,7 @@ fn ready<'a>(
         (None, Some(host)) => conditions.ready_saying(format_smolstr!("The pod is ready at {host}")),
         (None, None) => conditions.ready(),
     }
+    conditions.enter_service(!ctx.is_handed_out() && ctx.has_lifelong_policy(planner));
     let unreported = no_session.filter(|_| conditions.changes(ctx.stored(), type_::READY));
     let next = Next::new(Step::ClaimReady, conditions, Some(sandbox));
     Ok(match unreported {
@@ -147,8 +151,8 @@ fn mirror<'a>(planner: &Planner, ctx: &ClaimContext, sandbox: &'a Sandbox) -> Ne
         }
         // Its pod is no longer healthy, so its status is about to change.
         Ready => {}
-        Pending | PodEnded | RolledBack | Suspending | Suspended | Expired | Invalid | MultiplePods
-        | Foreign => {
+        Pending | PodEnded | RolledBack | Suspending | Suspended | Asleep | Expired | Invalid
+        | MultiplePods | Foreign => {
             for type_ in [type_::READY, type_::FINISHED, type_::ROLLED_BACK] {
                 conditions.mirror(theirs, type_);
             }
@@ -196,7 +200,7 @@ fn provisioning<'a>(
             let replaced = replace::plan(planner, ctx, sandbox, &obstacle)?;
             return Ok(replaced.unwrap_or_else(|| stuck::blocked(planner, ctx, Some(sandbox), obstacle)));
         }
-        Unreported | Pending | Ready | PodEnded | RolledBack | Suspending | Suspended | Foreign => {}
+        Unreported | Pending | Ready | PodEnded | RolledBack | Suspending | Suspended | Asleep | Foreign => {}
     }
 
     // The Sandbox's status lags behind its pod, so it is used only for what the pod cannot show.

@@ -1,6 +1,7 @@
 //! A claim: getting it one Sandbox, and reporting on that.
 
 mod acquire;
+mod admission;
 mod candidates;
 mod cleanup;
 mod deleting;
@@ -8,9 +9,11 @@ mod expiry;
 mod follow;
 mod injection;
 mod metadata;
+mod queue;
 mod replace;
 mod restore;
 mod session;
+mod size;
 mod status;
 mod stuck;
 mod validation;
@@ -20,11 +23,13 @@ use std::cell::Cell;
 use super::conditions::ConditionsBuilder;
 use super::source::{self, Source};
 use super::{Plan, Planner, names};
+use crate::hook::Hook;
 use crate::keys::{annotation, label};
-use crate::status::{ClaimState, Operation, Progress};
+use crate::status::{CauseKind, ClaimState, Operation, Progress};
 use crate::util::Digest;
 use crate::view::{Claim, Conditions, Kind, Pool, Ref, Revision, Sandbox, Template};
 use crate::{Step, Text};
+pub(crate) use queue::{call_heads, forget_claim, keep_place};
 pub(crate) use replace::may_take_member;
 use status::Next;
 
@@ -64,6 +69,7 @@ pub(super) fn plan<'a>(planner: &mut Planner<'a>, claim: &'a Claim) -> Plan {
         has_written_session: Cell::new(false),
     };
 
+    queue::update_place(planner, &ctx);
     if claim.meta.terminating {
         return deleting::plan(planner, &ctx);
     }
@@ -72,6 +78,9 @@ pub(super) fn plan<'a>(planner: &mut Planner<'a>, claim: &'a Claim) -> Plan {
         Some(why) => expiry::plan(planner, &ctx, why)?,
         None => {
             let next = next_status(planner, &ctx)?;
+            if next.waits_for_user() && !ctx.has_lost_sandbox() {
+                queue::release_place(planner.state, &claim.meta);
+            }
             status::publish(planner, &ctx, next)?;
             metadata::sync(planner, &ctx)?;
         }
@@ -90,9 +99,11 @@ fn next_status<'a>(planner: &mut Planner<'a>, ctx: &ClaimContext<'a>) -> Plan<Ne
     }
     match (&ctx.state, &ctx.claim.status.sandbox) {
         (Expired { .. }, _) => Ok(expiry::revive(planner, ctx)),
-        (RolledBack, None) => acquire::lift_or_hold(planner, ctx),
+        (RolledBack | Refused { .. }, None) => acquire::lift_or_hold(planner, ctx),
         (Waiting(_) | Ready | NotReady(_), None) => acquire::plan(planner, ctx),
-        (Waiting(_) | Ready | NotReady(_) | RolledBack, Some(name)) => follow::bound(planner, ctx, name),
+        (Waiting(_) | Ready | NotReady(_) | RolledBack | Refused { .. }, Some(name)) => {
+            follow::bound(planner, ctx, name)
+        }
     }
 }
 
@@ -173,6 +184,18 @@ impl<'a> ClaimContext<'a> {
         self.state.is_handed_out()
     }
 
+    /// Whether it is only being given again what it had. One that has expired starts anew.
+    fn has_lost_sandbox(&self) -> bool {
+        self.is_handed_out() && !self.stored().is_out_of_service()
+    }
+
+    /// Whether a policy cares when it begins and ends to hold a Sandbox.
+    fn has_lifelong_policy(&self, planner: &Planner) -> bool {
+        [Hook::Admit, Hook::Lifetime]
+            .into_iter()
+            .any(|hook| planner.state.has_policy_for(hook, &self.claim.meta))
+    }
+
     fn is_rolled_back(&self) -> bool {
         self.state.is_rolled_back()
     }
@@ -187,7 +210,12 @@ impl<'a> ClaimContext<'a> {
     fn open_record(&self, planner: &Planner) -> Progress {
         let since = if self.stored().is_empty() { planner.memory.first_seen } else { planner.now };
         let open = self.record.clone().filter(|record| record.operation != Operation::Publish);
-        open.unwrap_or_else(|| Progress::begin(self.fresh_operation(), since))
+        match open {
+            // Time in the queue does not count against an attempt.
+            Some(record) if record.cause.kind == CauseKind::Queued => Progress { since, ..record },
+            Some(record) => record,
+            None => Progress::begin(self.fresh_operation(), since),
+        }
     }
 
     fn fresh_operation(&self) -> Operation {
@@ -204,9 +232,9 @@ impl<'a> ClaimContext<'a> {
         Digest(own.0 & !TEMPLATE_HALF | pod_spec.0 & TEMPLATE_HALF)
     }
 
-    /// A template that is gone has not changed.
+    /// A template that is gone has not changed, and a refusal is not about the template.
     fn has_inputs(&self, recorded: Digest) -> bool {
-        let ignored = if self.source().is_some() { 0 } else { TEMPLATE_HALF };
+        let ignored = if self.source().is_some() && !self.stored().is_refused() { 0 } else { TEMPLATE_HALF };
         recorded.0 | ignored == self.inputs().0 | ignored
     }
 

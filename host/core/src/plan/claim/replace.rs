@@ -4,8 +4,9 @@
 
 use smol_str::format_smolstr;
 
+use super::admission::Grant;
 use super::status::Next;
-use super::{ClaimContext, acquire, candidates};
+use super::{ClaimContext, acquire, candidates, size};
 use crate::Step;
 use crate::keys::annotation;
 use crate::plan::source::Source;
@@ -48,9 +49,9 @@ pub(super) fn plan<'a>(
     }
     // The claim's policy might reject every member in turn.
     if obstacle.cause.kind != CauseKind::SnapshotRejected
-        && let Some((pool, member)) = suitable_member(planner, ctx)
+        && let Some((pool, member)) = suitable_member(planner, ctx, sandbox)
     {
-        acquire::take(planner, ctx, pool, member)?;
+        acquire::take(planner, ctx, pool, member, &Grant::recorded_on(sandbox))?;
     }
     if !is_outdated(ctx, sandbox, obstacle) {
         return Ok(None);
@@ -72,12 +73,17 @@ pub(super) fn leaves_terminating<'a>(
 ) -> bool {
     sandbox.meta.deletion.is_some()
         && is_replaceable(&ctx.state)
-        && (successor(planner, ctx).is_some() || suitable_member(planner, ctx).is_some())
+        && (successor(planner, ctx).is_some() || suitable_member(planner, ctx, sandbox).is_some())
 }
 
-fn suitable_member<'a>(planner: &Planner<'a>, ctx: &ClaimContext<'a>) -> Option<(&'a Pool, &'a Sandbox)> {
-    let pool = ctx.usable_pool().filter(|_| acquire::may_start_warm(planner, ctx))?;
-    Some((pool, candidates::ready_member(planner, ctx, pool)?))
+fn suitable_member<'a>(
+    planner: &Planner<'a>,
+    ctx: &ClaimContext<'a>,
+    stuck: &Sandbox,
+) -> Option<(&'a Pool, &'a Sandbox)> {
+    let grant = &Grant::recorded_on(stuck);
+    let pool = ctx.usable_pool().filter(|_| acquire::may_start_warm(planner, ctx, grant))?;
+    Some((pool, candidates::ready_member(planner, ctx, pool, grant)?))
 }
 
 /// Whether the claim is about to switch to this Sandbox, which it owns beside the one that it reports.
@@ -102,9 +108,11 @@ fn is_serving(planner: &Planner, ctx: &ClaimContext, sandbox: &Sandbox) -> bool 
 fn is_replaceable(state: &ClaimState) -> bool {
     match state {
         ClaimState::Waiting(reason) => *reason == Reason::InvalidConfiguration || !reason.waits_for_user(),
-        ClaimState::RolledBack | ClaimState::Ready | ClaimState::NotReady(_) | ClaimState::Expired { .. } => {
-            false
-        }
+        ClaimState::RolledBack
+        | ClaimState::Ready
+        | ClaimState::NotReady(_)
+        | ClaimState::Expired { .. }
+        | ClaimState::Refused { .. } => false,
     }
 }
 
@@ -123,7 +131,9 @@ fn is_outdated(ctx: &ClaimContext, sandbox: &Sandbox, obstacle: &Obstacle) -> bo
     };
     match sandbox.meta.annotation(annotation::SOURCE_HASH) {
         Some(hash) => hash != ctx.source_hash().to_string() || sandbox.meta.key.name != ctx.cold_name(),
-        None => obstacle.is_invalid() || source.matcher().is_stale(sandbox),
+        None => {
+            obstacle.is_invalid() || source.matcher_at(size::recorded_on(sandbox).as_ref()).is_stale(sandbox)
+        }
     }
 }
 

@@ -37,6 +37,10 @@ impl<'a> Next<'a> {
         Next(Some(Change { step, conditions, binding: Binding::AsStored, report: None }))
     }
 
+    pub fn waits_for_user(&self) -> bool {
+        self.0.as_ref().is_some_and(|change| change.conditions.ready_reason().waits_for_user())
+    }
+
     pub fn reporting(self, report: Report) -> Next<'a> {
         Next(self.0.map(|change| Change { report: Some(report), ..change }))
     }

@@ -156,8 +156,8 @@ impl<'a> Census<'a> {
                 return;
             }
             // It takes up room until it is Ready or deleted.
-            Unreported | Pending | PodEnded | RolledBack | Suspending | Suspended | Expired | Invalid
-            | MultiplePods | Foreign => Progress::read(&member.status.conditions),
+            Unreported | Pending | PodEnded | RolledBack | Suspending | Suspended | Asleep | Expired
+            | Invalid | MultiplePods | Foreign => Progress::read(&member.status.conditions),
         };
         let cause = record.map(|record| record.cause).filter(Cause::is_trouble);
         match cause.as_ref().is_some_and(Cause::is_unschedulable) {

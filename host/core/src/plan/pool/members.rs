@@ -101,7 +101,7 @@ fn is_unusable(member: &Sandbox, is_stale: bool, recreates: bool) -> bool {
         Ready => recreates && is_stale,
         Expired => true,
         Unreported | Pending | PodEnded | RolledBack | Suspending | Suspended | Invalid | MultiplePods
-        | Foreign => member.suspended || is_stale,
+        | Asleep | Foreign => member.is_stopped() || is_stale,
     }
 }
 

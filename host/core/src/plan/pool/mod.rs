@@ -12,7 +12,7 @@ mod successors;
 
 use super::{Plan, Planner, Waiting};
 use crate::Step;
-use crate::memory::{PoolMemory, WriteBackoff};
+use crate::memory::{History, PoolMemory, WriteBackoff};
 use crate::util::fingerprint;
 use crate::view::{Pool, Sandbox, Template, View};
 use census::Census;
@@ -24,8 +24,10 @@ pub(super) fn plan<'a>(planner: &mut Planner<'a>, pool: &'a Pool) -> Plan {
         return Err(Waiting);
     }
     let census = Census::take(planner, pool);
-    let fresh = || Box::new(PoolMemory::new(census.staying(), planner.now));
-    let mut memory = planner.memory.pool.take().unwrap_or_else(fresh);
+    let mut memory = planner.memory.pool.take().unwrap_or_else(|| {
+        let history = planner.state.standby_histories.remove(&pool.meta.uid);
+        PoolMemory::new(census.staying(), history.unwrap_or(History::new(planner.now)), planner.now).into()
+    });
     let template = planner.cache.get::<Template>(&pool.meta.key.sibling(&pool.template)).map(AsRef::as_ref);
 
     let made_from = fingerprint(&template.map(|it| (&it.meta.uid, it.meta.generation)));

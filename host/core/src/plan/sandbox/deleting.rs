@@ -31,7 +31,7 @@ fn next_status<'a>(planner: &mut Planner, ctx: &SandboxContext<'a>) -> Plan<Next
             return Ok(Next::new(Step::SandboxDeleting, conditions, None));
         }
         PodEnded | RolledBack => return Ok(Next::unchanged()),
-        Unreported | Pending | Ready | Suspending | Suspended | Expired | Invalid | MultiplePods
+        Unreported | Pending | Ready | Suspending | Suspended | Asleep | Expired | Invalid | MultiplePods
         | Foreign => {}
     }
     let cause = deletion::cause(planner.cache, &ctx.sandbox.to_ref(), "The Sandbox is being deleted");

@@ -5,6 +5,7 @@ mod deleting;
 mod expiry;
 mod hold;
 mod labels;
+mod lifetime;
 mod parts;
 mod pod;
 mod resize;
@@ -24,9 +25,10 @@ use crate::Step;
 use crate::api::{Edit, Verb};
 use crate::keys::label;
 use crate::status::{Operation, Progress, Reason, Restore, SandboxState, was_ever_ready};
-use crate::view::{Conditions, Kind, Pod, Ref, Sandbox, View};
+use crate::view::{Conditions, Kind, Meta, Pod, Ref, Sandbox, View};
 pub(super) use parts::places as part_places;
 use pod::Occupant;
+pub(super) use resize::wait_for_size;
 use role::Role;
 use status::Next;
 pub(super) use volumes::release_retained as release_retained_volumes;
@@ -60,8 +62,8 @@ pub(super) fn plan<'a>(planner: &mut Planner<'a>, sandbox: &'a Sandbox) -> Plan 
         return mark_restored(planner, sandbox);
     }
     planner.poll_if_unwatched(ctx.pod_ref())?;
-    if expiry::is_due(planner, &ctx) {
-        expiry::plan(planner, &ctx)?;
+    if let Some(why) = expiry::why_expired(planner, &ctx) {
+        expiry::plan(planner, &ctx, why)?;
         return parts::renew_owners(planner, &ctx);
     }
     if let Some(parse_error) = &sandbox.meta.parse_error {
@@ -76,6 +78,7 @@ pub(super) fn plan<'a>(planner: &mut Planner<'a>, sandbox: &'a Sandbox) -> Plan 
     if sandbox.meta.terminating {
         return deleting::plan(planner, &ctx);
     }
+    lifetime::plan(planner, &ctx)?;
     if planner.cache.pods_of(sandbox).nth(1).is_some() {
         return several_pods(planner, &ctx);
     }
@@ -88,6 +91,11 @@ pub(super) fn plan<'a>(planner: &mut Planner<'a>, sandbox: &'a Sandbox) -> Plan 
     let missing =
         run::MissingParts { volume: volumes::plan(planner, &ctx)?, service: service::plan(planner, &ctx)? };
 
+    // A claim waits for this resize, and for none of the writes below.
+    let resizes_first = resize::is_for_claim(&ctx) && planner.cache.serving_pod(sandbox).is_some();
+    if resizes_first {
+        resize::plan(planner, &ctx)?;
+    }
     let next = match hold::plan(planner, &ctx)? {
         Some(held) => held,
         None => run::plan(planner, &ctx, missing)?,
@@ -95,7 +103,9 @@ pub(super) fn plan<'a>(planner: &mut Planner<'a>, sandbox: &'a Sandbox) -> Plan 
     status::publish(planner, &ctx, next)?;
     labels::sync(planner, &ctx)?;
     volumes::name_claim(planner, &ctx)?;
-    resize::plan(planner, &ctx)?;
+    if !resizes_first {
+        resize::plan(planner, &ctx)?;
+    }
     parts::renew_owners(planner, &ctx)
 }
 
@@ -142,6 +152,11 @@ impl<'a> SandboxContext<'a> {
     fn conditions(&self, planner: &Planner) -> ConditionsBuilder {
         ConditionsBuilder::new(self.stored(), &self.sandbox.meta, planner.now)
             .handed_out(self.is_handed_out())
+    }
+
+    /// That of its claim, if it has one, or else its own.
+    fn subject_meta(&self) -> &'a Meta {
+        self.role.claim().map_or(&self.sandbox.meta, |claim| &claim.meta)
     }
 
     fn pod_ref(&self) -> Ref {

@@ -32,7 +32,7 @@ impl<'a> Occupant<'a> {
         }
         let named = legacy_place(sandbox).and_then(|place| cache.get::<Pod>(&place.key));
         let named = named
-            .filter(|pod| !sandbox.suspended && Ownership::of(&pod.meta, sandbox) == Ownership::Adoptable);
+            .filter(|pod| !sandbox.is_stopped() && Ownership::of(&pod.meta, sandbox) == Ownership::Adoptable);
         let Some(pod) = named.or(cache.get::<Pod>(&sandbox.meta.key)) else { return Occupant::Vacant };
         match Ownership::of(&pod.meta, sandbox) {
             Ownership::Own => Occupant::Own(pod),

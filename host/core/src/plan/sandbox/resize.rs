@@ -12,11 +12,11 @@ use crate::keys::annotation;
 use crate::plan::conditions::ConditionsBuilder;
 use crate::plan::rollback::{self, Decision};
 use crate::plan::write::Write;
-use crate::plan::{Plan, Planner, snapshot, subject};
-use crate::report::Report;
+use crate::plan::{Plan, Planner, snapshot};
+use crate::report::{Launch, Report};
 use crate::status::{Cause, CauseKind, Operation, Progress, SandboxState};
 use crate::util::Digest;
-use crate::view::{Phase, Pod, SandboxStatus, Size, Template, View, reason, type_};
+use crate::view::{Phase, Pod, Sandbox, SandboxStatus, Size, View, reason, type_};
 
 const POD_RESIZE_PENDING: &str = "PodResizePending";
 const POD_RESIZE_IN_PROGRESS: &str = "PodResizeInProgress";
@@ -32,13 +32,12 @@ pub(super) fn plan(planner: &mut Planner, ctx: &SandboxContext) -> Plan {
     saved_size::drop_if_lifted(planner, ctx)?;
     let (stored, saved) = (ctx.stored(), saved_size::read(ctx));
     let is_open = stored.is_true(type_::RESIZING);
-    let is_wanted = is_open || saved.is_some() || is_opted_in(planner, ctx);
+    let is_wanted = is_open || saved.is_some() || is_for_claim(ctx) || is_opted_in(planner, ctx);
     let is_rolled_back = match ctx.state {
         Unreported => return Ok(()),
         RolledBack => true,
-        Pending | Ready | PodEnded | Suspending | Suspended | Expired | Invalid | MultiplePods | Foreign => {
-            false
-        }
+        Pending | Ready | PodEnded | Suspending | Suspended | Asleep | Expired | Invalid | MultiplePods
+        | Foreign => false,
     };
     if !is_wanted && !stored.is_resize_rolled_back() {
         return Ok(());
@@ -48,7 +47,7 @@ pub(super) fn plan(planner: &mut Planner, ctx: &SandboxContext) -> Plan {
     if !is_rolled_back {
         conditions.resize_rolled_back(saved.as_ref().map(|saved| &saved.message));
     }
-    let is_stopped = ctx.sandbox.suspended || is_rolled_back;
+    let is_stopped = ctx.sandbox.is_stopped() || is_rolled_back;
     let running =
         ctx.pod().filter(|pod| pod.phase == Phase::Running && !pod.meta.terminating && !ctx.discards(pod));
     let (step, conditions, report) = match running.filter(|_| is_wanted && !is_stopped) {
@@ -72,14 +71,40 @@ pub(super) fn plan(planner: &mut Planner, ctx: &SandboxContext) -> Plan {
     planner.catch_up(stored, [ctx.pod_ref()])?;
     let verb = Verb::SetStatus(ctx.sandbox.meta.stamp(), Status::Sandbox(status));
     planner.write_or_skip(
-        Write::new(step, ctx.sandbox.to_ref(), verb).reporting(report.filter(|_| !ctx.role.is_member())),
+        Write::new(step, ctx.sandbox.to_ref(), verb)
+            .urgent(is_for_claim(ctx))
+            .reporting(report.filter(|_| !ctx.role.is_member())),
     )
+}
+
+/// Whether a claim waits to be handed this former member at a size that a policy chose.
+pub(super) fn is_for_claim(ctx: &SandboxContext) -> bool {
+    ctx.role.waiting_claim().is_some()
+        && ctx.sandbox.meta.annotation(annotation::CLAIM_SIZE).is_some()
+        && Launch::of(ctx.sandbox) == Launch::Warm
+}
+
+/// None if the pod was created with the size in the Sandbox's spec, or its resize to that has ended.
+pub(in crate::plan) fn wait_for_size(sandbox: &Sandbox, pod: &Pod) -> Option<Cause> {
+    let asked = Size::of_spec(&sandbox.blueprint.pod_spec);
+    if let Some(open) = sandbox.status.conditions.holding(type_::RESIZING) {
+        return Some(Progress::from_condition(open).cause);
+    }
+    let is_as_created =
+        asked_size::annotation(&asked).is_some_and(|(key, it)| pod.meta.annotation(&key) == Some(&it));
+    (!is_as_created && !is_in_effect(pod, &applicable(&asked, pod))).then(in_progress)
+}
+
+/// Without the containers that the pod lacks.
+fn applicable(asked: &Size, pod: &Pod) -> Size {
+    let mut size = asked.clone();
+    size.0.retain(|name, _| pod.containers.iter().any(|container| container.name == *name));
+    size
 }
 
 fn is_opted_in(planner: &Planner, ctx: &SandboxContext) -> bool {
     let sandbox = ctx.sandbox;
-    let template = subject::template_of(sandbox)
-        .and_then(|name| planner.cache.get::<Template>(&sandbox.meta.key.sibling(&name)));
+    let template = planner.cache.template_of(sandbox);
     [&sandbox.meta.annotations, &sandbox.blueprint.pod_metadata.annotations]
         .into_iter()
         .chain(template.map(|template| &template.meta.annotations))
@@ -104,8 +129,7 @@ fn resize(
     mut conditions: ConditionsBuilder,
 ) -> Plan<Next> {
     let asked = asked_size::of(ctx, saved);
-    let mut size = asked.clone();
-    size.0.retain(|name, _| pod.containers.iter().any(|container| container.name == *name));
+    let size = applicable(&asked, pod);
     let stored = ctx.stored().get(type_::RESIZING);
     let open = ctx.stored().holding(type_::RESIZING).map(Progress::from_condition);
     let ending = if saved.is_some() { reason::ROLLED_BACK } else { reason::COMPLETED };
@@ -203,7 +227,10 @@ fn send(planner: &mut Planner, ctx: &SandboxContext, pod: &Pod, size: Size) -> P
     let (sidecars, containers): (Vec<_>, Vec<_>) = size.0.into_iter().partition(|(name, _)| is_sidecar(name));
     let resize = Resize { containers: Size::from_iter(containers), sidecars: Size::from_iter(sidecars) };
     let refusal = planner
-        .submit(Write::new(Step::ResizePod, ctx.pod_ref(), Verb::Resize(pod.meta.stamp(), resize)))
+        .submit(
+            Write::new(Step::ResizePod, ctx.pod_ref(), Verb::Resize(pod.meta.stamp(), resize))
+                .urgent(is_for_claim(ctx)),
+        )
         .or_wait()?;
     Ok(match refusal {
         Some(it) if it.kind == RefusalKind::Infeasible => Cause::new(CauseKind::Infeasible, it.message),

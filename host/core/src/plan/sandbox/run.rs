@@ -9,6 +9,7 @@ use super::role::Role;
 use super::status::Next;
 use super::{SandboxContext, parts};
 use crate::Step;
+use crate::hook::Hook;
 use crate::keys::annotation;
 use crate::plan::rollback::{self, Decision, Situation};
 use crate::plan::{Obstacle, Plan, Planner, deletion, snapshot};
@@ -40,6 +41,8 @@ pub(super) fn plan<'a>(
     let mut conditions = ctx.conditions(planner);
     let Some(obstacle) = obstacle(planner, ctx, &record, missing)? else {
         conditions.ready();
+        let is_first = matches!(ctx.role, Role::Direct) && !ctx.is_handed_out();
+        conditions.enter_service(is_first && planner.state.has_policy_for(Hook::Lifetime, &ctx.sandbox.meta));
         return Ok(Next::new(Step::SandboxReady, conditions, ctx.pod()));
     };
 

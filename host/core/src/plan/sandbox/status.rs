@@ -95,12 +95,14 @@ fn complete(
     pod: Option<&Pod>,
 ) -> SandboxStatus {
     let sandbox = ctx.sandbox;
-    if !sandbox.suspended && sandbox.meta.parse_error.is_none() {
+    let is_asleep = matches!(conditions.state(), SandboxState::Asleep);
+    if !sandbox.suspended && !is_asleep && sandbox.meta.parse_error.is_none() {
         conditions.set(type_::SUSPENDED, false, reason::NOT_SUSPENDED, "");
     }
     let scheduled = type_::POD_SCHEDULED;
     if matches!(conditions.state(), SandboxState::Expired) {
-        conditions.set(scheduled, false, Reason::SandboxExpired.name(), super::expiry::EXPIRED);
+        let message = conditions.ready_message();
+        conditions.set(scheduled, false, Reason::SandboxExpired.name(), message);
         return SandboxStatus { conditions: conditions.build(), ..SandboxStatus::default() };
     }
     match pod.map(|pod| pod.conditions.get(scheduled)) {
@@ -139,7 +141,8 @@ fn is_condition_reason(text: &str) -> bool {
 fn notice(sandbox: &Sandbox, next: &Conditions, refused: Option<Kind>) -> Option<Report> {
     use SandboxState::*;
     let stored = &sandbox.status.conditions;
-    if next.is_true(type_::SUSPENDED) && !stored.is_true(type_::SUSPENDED) {
+    let is_asleep = matches!(SandboxState::of(next), Asleep);
+    if next.is_true(type_::SUSPENDED) && !stored.is_true(type_::SUSPENDED) && !is_asleep {
         return Some(Report::normal(
             sandbox,
             "SandboxSuspended",
@@ -156,6 +159,7 @@ fn notice(sandbox: &Sandbox, next: &Conditions, refused: Option<Kind>) -> Option
         }
         PodEnded if reason == Reason::PodSucceeded => Some(Report::normal(sandbox, reason, message)),
         PodEnded | RolledBack | Invalid | MultiplePods => Some(Report::warning(sandbox, reason, message)),
+        Asleep => Some(Report::normal(sandbox, reason, message)),
         Expired if sandbox.lifecycle.policy == Shutdown::Retain => {
             Some(Report::normal(sandbox, reason, message))
         }

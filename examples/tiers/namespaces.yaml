@@ -1,0 +1,9 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: product
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: free

@@ -1,0 +1,39 @@
+//! What a standby knows of a pool when it takes over.
+
+use std::time::Duration;
+
+use berm_core::hook::Input;
+use berm_core::view::*;
+use berm_core::{Config, Controller, Event, Overlay, Request, Time};
+
+use crate::world::meta;
+
+#[test]
+fn a_failover_forgets_no_claim() {
+    let (mut core, mut cluster, began) =
+        (Controller::standby(Config::default()), Overlay::default(), Time(1_000_000));
+    let empty = |kind| Event::Listed { kind, as_of: Version(0), objects: Vec::new() };
+    core.handle_all(Kind::ALL.map(empty), began);
+    let mut put = |object: Object, now| core.handle_all(cluster.found(&object.to_ref(), Some(object)), now);
+    put(Pool { meta: meta("p"), template: "t".into(), replicas: 1, ..Pool::default() }.into(), began);
+    let later = began + Duration::from_secs(60);
+    for (name, sandbox) in [("a", "p-bqxfz"), ("b", "p-xjwjk"), ("c", "c")] {
+        let mut claim = Claim { meta: meta(name), pool: "p".into(), ..Claim::default() };
+        put(claim.clone().into(), later);
+        claim.status.sandbox = Some(sandbox.into());
+        put(claim.clone().into(), later);
+        claim.status.pod_ips = vec!["10.0.0.1".into()];
+        put(claim.into(), later);
+    }
+
+    let asked =
+        core.handle_all([Event::Elected, empty(Kind::Sandbox)], later).into_iter().find_map(|request| {
+            match request {
+                Request::Ask(_, question) => Some(question.input),
+                _ => None,
+            }
+        });
+    let Some(Input::Scale(pool)) = asked else { panic!("the pool was not asked about: {asked:?}") };
+    let last = pool.claims.last().map(|claims| (claims.warm, claims.cold));
+    assert_eq!((pool.history, last), (Duration::from_secs(60), Some((2, 1))));
+}
