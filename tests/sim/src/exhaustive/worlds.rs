@@ -75,10 +75,10 @@ pub fn worlds() -> Vec<SmallWorld> {
         .lagging(&[Sandbox])
         .slow(&[Sandbox])
         .timers(0),
-        world("claim-size", &may_size, &[claim("a")]).lagging(&[Pod]).slow(&[Pod, Claim]).chores().timers(0),
+        world("claim-size", &may_size, &[claim("a")]).lagging(&[Pod]).slow(&[Claim]).chores().timers(0),
         world("sleep-and-wake", &may_end, &[lifetime(Action::Suspend), wake])
             .lagging(&[Claim])
-            .slow(&[Sandbox, Pod])
+            .slow(&[Pod])
             .chores()
             .timers(0),
         world(
@@ -87,7 +87,7 @@ pub fn worlds() -> Vec<SmallWorld> {
             &[lifetime(Action::Expire), allow(None), Move::User(User::AskForRetry(place(Claim, "a")))],
         )
         .lagging(&[Template])
-        .slow(&[Claim, Sandbox])
+        .slow(&[Claim])
         .timers(0),
         world("bad-template", &gradual, &[edit(Image::InvalidPod), claim("a")])
             .lagging(&[Template])

@@ -75,6 +75,11 @@ impl Lifetimes {
             self.judge_sandbox(old, new)?;
         }
         if let (_, Some(Claim { meta, status, .. })) = change.of() {
+            // After a restore, a claim may take back a Sandbox that was ended while it had no claim.
+            let is_ended = |it: &Sandbox| it.meta.is_controlled_by(meta) && self.ended.contains(&it.meta.uid);
+            if server.all::<Sandbox>().any(is_ended) {
+                self.ended.insert(meta.uid.clone());
+            }
             let is_unfounded = records_expire(&status.conditions) && !self.ended.contains(&meta.uid);
             ensure!(!is_unfounded, "{} was ended without a verdict", meta.uid.0);
         }
