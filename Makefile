@@ -65,11 +65,11 @@ authoring: sdk $(toolchain) $(cache)/node ## Install what builds and lints plugi
 build := cargo build --workspace --bins --examples --locked
 bin := $$(cargo metadata --no-deps --format-version 1 | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')/debug
 
-demo: tools ## Watch Berm serve a claim and change its policies, on a local control plane
+demo: tools sdk ## Watch Berm serve a claim and change its policies, on a local control plane
 	$(build)
 	@"$(bin)/demo" "$(bin)/berm"
 
-benchmarks := $(addprefix bench-,speed scale overload tenants churn failover swaps trace)
+benchmarks := $(addprefix bench-,speed scale overload tenants churn failover swaps trace router)
 
 bench: bench-speed ## Measure latency, writes, CPU and memory. docs/performance.md has the other bench-* targets
 
@@ -96,7 +96,7 @@ image: binary $(cache)/certificates ## Write the container image to dist/, with 
 dist: image tools ## Write the image, the binary's archive, the chart, manifests and checksums to dist/
 	@packaging/dist $(binary) '$(abspath $(helm))' $(version) dist
 
-test-node: image tools $(cache)/kubelet ## Run the image by the chart on a real kubelet. Needs root
+test-node: image tools sdk $(cache)/kubelet ## Run the image by the chart on a real kubelet. Needs root
 	PATH='$(abspath $(BERM_TOOLS))/bin:$(cache)/kubelet/bin':"$$PATH" tests/node/run $(image)
 
 # Clippy's own compiler builds the workspace, so that it needs no second pass over every dependency.
@@ -143,7 +143,9 @@ lint-sources: $(cache)/shellcheck test-tools authoring
 	cargo fmt --all --check
 	for patch in tests/mutants/*.patch; do git apply --check "$$patch" || exit; done
 	git grep --untracked -zlE '^#!.*[/ ](ba)?sh( |$$)' -- ':!*.md' ':!*.rs' | xargs -0 $</bin/shellcheck --external-sources
-	cd tests/sdk && for check in 'ruff format --check' 'ruff check' mypy; do '$(BERM_PYTHON)' -I -m $$check || exit; done
+	cd tests/sdk && for check in 'ruff format --check --config pyproject.toml' 'ruff check --config pyproject.toml' mypy; do \
+	  '$(BERM_PYTHON)' -I -m $$check . ../node ../../examples/runtime || exit; \
+	done
 	'$(helm)' lint --strict --quiet --kube-version 1.34.0 charts/berm
 	'$(helm)' lint --strict --quiet --kube-version 1.34.0 charts/berm --values tests/chart/everything.yaml
 	'$(BERM_TOOLS)/bin/promtool' test rules tests/chart/alerts.yaml

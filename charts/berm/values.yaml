@@ -15,7 +15,8 @@ crds:
   # false where the upstream controller's CRDs are installed, or another release's. An uninstall keeps them.
   install: true
 
-# The one namespace to serve. With it, Berm gets no cluster-wide rights. Empty is every namespace.
+# The one namespace to serve. Berm then gets no cluster-wide rights, but for checking tokens if there is a
+# router. Empty is every namespace.
 watchNamespace: ""
 # Whoever may write ConfigMaps here has authority over every sandbox. Empty is the release's namespace.
 policyNamespace: ""
@@ -52,6 +53,37 @@ plugins:
   registries: []
   # The Secrets in the policy namespace that a policy's imagePullSecret may name. Berm can read no other.
   pullSecrets: []
+
+# What the SDKs send their requests to. It also tells the controller which sandboxes are idle, and wakes them.
+router:
+  enabled: false
+  # Who may reach a sandbox: rbac, tokenreview or allow-all. The SDKs' default tunnel needs allow-all.
+  authzMode: ""
+  # Where the Python SDK and the templates' default NetworkPolicy look for it. Whoever may create pods there
+  # can pose as a router. It needs its own copy of any imagePullSecrets.
+  namespace: agent-sandbox-system
+  # false where that exists already. An uninstall keeps it.
+  createNamespace: true
+  # Each uses one core at most.
+  replicas: 2
+  # A Secret of the type kubernetes.io/tls in that namespace, to serve port 8443 as well.
+  tlsSecret: ""
+  # How long a replica that is being removed waits for its open requests and WebSockets.
+  shutdownSeconds: 600
+  resources:
+    requests:
+      cpu: 100m
+      memory: 64Mi
+    limits:
+      memory: 1Gi
+  topologySpreadConstraints: []
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  podLabels: {}
+  podAnnotations: {}
+  extraArgs: []
 
 sessionStore:
   # redis://HOST[:PORT], or rediss:// for TLS. Empty turns sessions off.

@@ -5,6 +5,8 @@ tests:
   input_series:
   - series: berm_leader{job="BERM_JOB"}
     values: 1+0x19 0+0x30
+  - series: berm_routers{job="BERM_JOB", state="silent"}
+    values: 0+0x19 1+0x30
   - series: berm_watch_up{job="BERM_JOB", kind="Pod", instance="a"}
     values: 1+0x19 0+0x30
   - series: berm_claims_longest_wait_seconds{job="BERM_JOB", namespace="n"}
@@ -57,6 +59,7 @@ tests:
     - {labels: '{alertname="BermPolicyDisruptsSandboxes"}', value: 1}
     - {labels: '{alertname="BermPolicyIsPaused"}', value: 1}
     - {labels: '{alertname="BermSessionStoreIsDown"}', value: 1}
+    - {labels: '{alertname="BermRouterIsSilent"}', value: 1}
 # A rollout is slow by the time of both its stages together.
 - interval: 1m
   input_series:

@@ -19,6 +19,17 @@ policies:
   removed: null
 policyCheck: {failUpgrade: true, timeout: 2m}
 plugins: {registries: [registry.example/plugins, other.example], pullSecrets: [plugins]}
+router:
+  enabled: true
+  authzMode: rbac
+  namespace: routers-of-everything
+  replicas: "3"
+  tlsSecret: router-tls
+  shutdownSeconds: "60"
+  nodeSelector: {pool: edge}
+  podLabels: {team: agents}
+  podAnnotations: {example.com/note: "1"}
+  extraArgs: [--hold-timeout=30s]
 sessionStore: {url: "redis://valkey.example:6379", password: "12345678", clusterName: west}
 log: {level: debug, format: json}
 journal: true

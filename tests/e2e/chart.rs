@@ -154,6 +154,20 @@ async fn with_every_value_set_its_pod_is_restricted_and_its_arguments_parse() ->
     let dashboard = own.get(CONFIG_MAP, "berm-dashboard").await?;
     assert_eq!(serde_json::from_str::<Value>(dashboard.text("/data/berm.json"))?["title"], "Berm");
 
+    let routers = Namespace::new(own.client(), "routers-of-everything");
+    let router = routers.get(DEPLOYMENT, "berm-router").await?;
+    admit_as_restricted(&cluster, &routers, &router).await?;
+    assert_eq!(router["spec"]["template"].label("app"), Some("sandbox-router"));
+    let output = command(&cluster, BERM).args(arguments(&router)).output().await?;
+    assert_mentions(
+        &String::from_utf8_lossy(&output.stderr),
+        &["cannot read certificates from /etc/tls/tls.crt"],
+    );
+    let account = Release::new(&cluster, "berm-router", routers.name());
+    for (verb, resource) in [("patch", "sandboxes.agents.x-k8s.io"), ("create", "pods"), ("get", "secrets")] {
+        assert!(!account.may(verb, resource, routers.name()).await?, "{verb} {resource}");
+    }
+
     // A dry run contacts neither the store nor the collector.
     let mut berm = command(&cluster, BERM);
     let output =
@@ -172,6 +186,7 @@ async fn a_wrong_value_is_refused_by_its_name() -> Result<()> {
         (json!({"replicaCount": 3}), "replicaCount"),
         (json!({"policies": {"p": {"hook": "scaling", "plugin": "builtin:fixed"}}}), "hook"),
         (json!({"sessionStore": {"url": "redis://:se/cret@valkey"}}), "sessionStore.password"),
+        (json!({"router": {"enabled": true}}), "router.authzMode"),
         (json!({"image": {"tag": 1.0}}), "tag"),
         (json!({"config": {"max-poolsize": 5}}), "max-poolsize"),
         (json!({"sessionStore": {"password": "a", "existingSecret": "b"}}), "not both"),

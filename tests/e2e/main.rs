@@ -20,6 +20,7 @@ mod pools;
 mod release;
 mod restart;
 mod rollout;
+mod router;
 mod sandboxes;
 mod sdk;
 mod sessions;

@@ -1,10 +1,8 @@
 //! The published Python SDK, on Berm's CRDs and on older ones. Its steps are in tests/sdk.
 
-use std::env;
-use std::path::PathBuf;
-
 use anyhow::Context;
 use berm_harness::prelude::*;
+use berm_harness::python;
 
 use crate::BERM;
 use crate::kubectl::{command, kubectl, run};
@@ -35,15 +33,6 @@ async fn older_crds() -> Result<Vec<Value>> {
             .with_context(|| format!("the schema of {} has no {pointer}", kind.name))?;
     }
     Ok(crds)
-}
-
-/// The Python that `make sdk` installs.
-fn python() -> Result<PathBuf> {
-    let path = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let user_cache = || path("XDG_CACHE_HOME").or_else(|| Some(path("HOME")?.join(".cache")));
-    let cache = || path("BERM_CACHE").or_else(|| Some(user_cache()?.join("berm")));
-    let python = path("BERM_PYTHON").or_else(|| Some(cache()?.join("python/bin/python")));
-    python.filter(|python| python.is_file()).context("the Python SDK is missing; install it with `make sdk`")
 }
 
 async fn run_the_sdk(cluster: Cluster) -> Result<Test> {

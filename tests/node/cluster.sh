@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# A cluster of one real node. It has the images localhost/busybox:test and that of Berm, and can pull none.
-: "${state:?}" "${cgroup:?}" "${image:?}" "${here:?}"
+# A cluster of one real node. It has the images localhost/busybox:test, python:3.13-slim and that of Berm,
+# and can pull none.
+: "${BERM_PYTHON:?}" "${state:?}" "${cgroup:?}" "${image:?}" "${here:?}"
 
 node_address=10.244.0.1
 # The API server listens on its Service's address, so pods find it with no kube-proxy.
@@ -8,7 +9,7 @@ api_address=10.96.0.1
 export KUBECONFIG=$state/kubeconfig HOME=$state/home CONTAINERD_NAMESPACE=k8s.io
 unset HTTP_PROXY HTTPS_PROXY http_proxy https_proxy
 
-background() { "$@" &>"$state/$1.log" & }
+background() { "$@" &>"$state/${1##*/}.log" & }
 
 # Repeats a command until it succeeds.
 eventually() {
@@ -47,7 +48,7 @@ EOF
 
 make_credentials() {
   local key=(-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1)
-  openssl req -x509 "${key[@]}" -subj /CN=authority -keyout ca.key -out ca.crt
+  openssl req -x509 "${key[@]}" -subj /CN=authority -addext keyUsage=keyCertSign -keyout ca.key -out ca.crt
   openssl req -x509 "${key[@]}" -subj /O=system:masters/CN=admin -keyout tls.key -out tls.crt -CA ca.crt -CAkey ca.key \
     -addext "subjectAltName=IP:$api_address" -addext basicConstraints=CA:false
   openssl genrsa -out tokens.key 2048
@@ -73,13 +74,26 @@ start_control_plane() {
     --service-account-private-key-file tokens.key --flex-volume-plugin-dir "$state/flex"
 }
 
+# The tests' own Python and its libraries, at the same paths, with a shell beside them.
+copy_python() {
+  local library=("${BERM_PYTHON%/*/*}"/lib/python3.[0-9][0-9]) file
+  cp -R busybox python
+  install -D "$BERM_PYTHON" "python${BERM_PYTHON%/*}/python3"
+  tar --create --exclude site-packages --exclude __pycache__ --directory / "${library[0]#/}" | tar --extract --directory python
+  ldd "$BERM_PYTHON" "${library[0]}"/lib-dynload/*.so | grep -oP '\s\K/\S+' | sort -u | while read -r file; do
+    install -D "$file" "python$(realpath --no-symlinks "$file")"
+  done
+}
+
 load_images() {
   local pack=$here/../../packaging/oci-archive archive applet
   install -D /bin/busybox busybox/bin/busybox
   for applet in sh sleep cat; do ln -s busybox "busybox/bin/$applet"; done
   local idle='{"Env":["PATH=/bin"],"Cmd":["sh","-c","trap exit TERM; sleep 86400 & wait"]}'
   "$pack" busybox localhost/busybox:test "$idle" busybox.tar
-  for archive in busybox.tar "$image"; do ctr images import "$archive" >/dev/null; done
+  copy_python
+  "$pack" python docker.io/library/python:3.13-slim "{\"Env\":[\"PATH=${BERM_PYTHON%/*}:/bin\"]}" python.tar
+  for archive in busybox.tar python.tar "$image"; do ctr images import "$archive" >/dev/null; done
 }
 
 start_node() {
@@ -107,12 +121,15 @@ containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 cgroupRoot: /$cgroup
 volumePluginDir: $state/flex
 resolvConf: ""
+clusterDNS: [$node_address]
+clusterDomain: cluster.local
 failSwapOn: false
 makeIPTablesUtilChains: false
 # However full this machine is, that is no fault of the test's pods.
 evictionHard: {memory.available: 0%, nodefs.available: 0%, imagefs.available: 0%}
 imageGCHighThresholdPercent: 100
 EOF
+  background "$BERM_PYTHON" -I "$here/dns.py" $node_address
   background containerd --config containerd.toml
   eventually ctr version
   load_images

@@ -127,4 +127,34 @@ claim second shell
 await sandboxclaim/second --for condition=Ready
 expect "the replicas' restarts" "$(field pods '.items[*].status.containerStatuses[0].restartCount' --namespace berm-system)" '0 0'
 
+step "The router, and the SDK through its default tunnel to a sandbox that sleeps and wakes"
+release --set router.enabled=true --set router.authzMode=allow-all
+for disk in one two three; do
+  kubectl create --filename - >/dev/null <<EOF
+{"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "$disk"}, "spec": {"capacity": {"storage": "1Gi"},
+ "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/var/lib/$disk", "type": "DirectoryOrCreate"}}}
+EOF
+done
+kubectl apply --kustomize "$here/../../examples/runtime" >/dev/null
+await sandboxwarmpool/runtime --for 'jsonpath={.status.readyReplicas}=1'
+told=$(timeout 120 "$BERM_PYTHON" -I "$here/../../examples/runtime/agent.py")
+expect "what the agent says" "$told" "*= 42*put it to sleep*woke it and read 'Carry on.'*"
+echo "       ${told##*$'\n'}"
+
+step "A client that vanishes in the middle of a command, and keeps no sandbox awake"
+claim abandoned runtime '"labels": {"example.com/sleeps": "soon"},'
+await sandboxclaim/abandoned --for condition=Ready
+sandbox=$(field sandboxclaim/abandoned .status.sandbox.name)
+router=$(field pods '.items[0].status.podIP' --namespace agent-sandbox-system)
+ip netns add client
+ip link add client master pods up type veth peer name eth0 netns client
+ip -netns client address add 10.244.0.254/24 dev eth0
+ip -netns client link set eth0 up
+background ip netns exec client "$BERM_PYTHON" -I -c "import requests
+requests.post('http://$router:8080/execute', headers={'X-Sandbox-ID': '$sandbox', 'X-Sandbox-Timeout': '3600'}, json={'command': 'sleep 3600'})"
+is_kept_awake() { [[ $(field "sandbox/$sandbox" '.status.conditions[?(@.type=="Suspended")].message') == *'open connections'* ]]; }
+eventually is_kept_awake
+ip -netns client link set eth0 down
+await "sandbox/$sandbox" --for condition=Suspended
+
 step "All is as it should be"

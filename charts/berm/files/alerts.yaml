@@ -101,3 +101,10 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: "Claims that ask for a session are not served."
+  - alert: BermRouterIsSilent
+    expr: |-
+      berm_routers{job="BERM_JOB", state="silent"} > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "The leader hears nothing from {{ $value }} routers, so no sandbox is put to sleep."

@@ -47,7 +47,8 @@ labels:
 {{ kindIs "string" . | ternary . (toJson .) }}
 {{- end -}}
 
-{{/* Takes root, job, rules and a namespace. Without a namespace, the role is cluster-wide. */}}
+{{/* Takes root, job, rules and a namespace. Without a namespace, the role is cluster-wide. It is the
+controller's, or with forRouter the router's. */}}
 {{- define "berm.role" -}}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
 {{- $name := printf "%s:%s" (include "berm.qualifiedName" .root) .job }}
@@ -79,8 +80,13 @@ roleRef:
   name: {{ $name | quote }}
 subjects:
 - kind: ServiceAccount
+  {{- if .forRouter }}
+  name: {{ include "berm.router.name" .root }}
+  namespace: {{ .root.Values.router.namespace | quote }}
+  {{- else }}
   name: {{ include "berm.serviceAccount" .root }}
   namespace: {{ .root.Release.Namespace | quote }}
+  {{- end }}
 {{- end -}}
 
 {{- define "berm.image" -}}
@@ -89,4 +95,79 @@ subjects:
 image: {{ printf "%s%s" .repository (ternary (print ":" $tag) (print "@" .digest) (empty .digest)) | quote }}
 imagePullPolicy: {{ .pullPolicy }}
 {{- end -}}
+{{- end -}}
+
+{{/* Takes the container's resources. */}}
+{{- define "berm.probesAndLimits" -}}
+startupProbe:
+  httpGet: {path: /healthz, port: health}
+  periodSeconds: 1
+  failureThreshold: 60
+livenessProbe:
+  httpGet: {path: /healthz, port: health}
+  timeoutSeconds: 5
+readinessProbe:
+  httpGet: {path: /readyz, port: health}
+  periodSeconds: 2
+  timeoutSeconds: 2
+resources:
+  {{- toYaml . | nindent 2 }}
+securityContext:
+  allowPrivilegeEscalation: false
+  capabilities: {drop: [ALL]}
+  readOnlyRootFilesystem: true
+terminationMessagePolicy: FallbackToLogsOnError
+{{- end -}}
+
+{{/* Takes the values that say where pods go, and the pods' selector. */}}
+{{- define "berm.placement" -}}
+topologySpreadConstraints:
+{{- with .values.topologySpreadConstraints }}
+{{ toYaml . }}
+{{- else }}
+{{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+- topologyKey: {{ . }}
+  maxSkew: 1
+  whenUnsatisfiable: ScheduleAnyway
+  matchLabelKeys: [pod-template-hash]
+  labelSelector:
+    matchLabels:
+      {{- $.selector | nindent 6 }}
+{{- end }}
+{{- end }}
+{{- range $field := list "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+{{- with get $.values $field }}
+{{ dict $field . | toYaml }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{/* `helm upgrade --reuse-values` brings no defaults for what an older chart lacked. */}}
+{{- define "berm.router.enabled" -}}
+{{ if (.Values.router).enabled }}true{{ end }}
+{{- end -}}
+
+{{- define "berm.router.name" -}}
+{{ include "berm.name" . }}-router
+{{- end -}}
+
+{{- define "berm.router.selector" -}}
+app.kubernetes.io/name: sandbox-router
+app.kubernetes.io/component: sandbox-router
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{/* A template's default NetworkPolicy admits the label `app`. */}}
+{{- define "berm.router.labels" -}}
+app: sandbox-router
+{{ include "berm.router.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end -}}
+
+{{- define "berm.router.metadata" -}}
+name: {{ include "berm.router.name" . }}
+namespace: {{ .Values.router.namespace | quote }}
+labels:
+  {{- include "berm.router.labels" . | nindent 2 }}
 {{- end -}}

@@ -63,6 +63,9 @@ spec:
         {{- if .Values.tracing.endpoint }}
         - --enable-tracing
         {{- end }}
+        {{- if include "berm.router.enabled" . }}
+        - --router-service-account={{ .Values.router.namespace }}/{{ include "berm.router.name" . }}
+        {{- end }}
         {{- range .Values.extraArgs }}
         - {{ quote . }}
         {{- end }}
@@ -86,48 +89,20 @@ spec:
         ports:
         - {name: metrics, containerPort: 8080}
         - {name: health, containerPort: 8081}
-        startupProbe:
-          httpGet: {path: /healthz, port: health}
-          periodSeconds: 1
-          failureThreshold: 60
-        livenessProbe:
-          httpGet: {path: /healthz, port: health}
-          timeoutSeconds: 5
-        readinessProbe:
-          httpGet: {path: /readyz, port: health}
-          periodSeconds: 2
-          timeoutSeconds: 2
-        resources:
-          {{- toYaml .Values.resources | nindent 10 }}
-        securityContext:
-          allowPrivilegeEscalation: false
-          capabilities: {drop: [ALL]}
-          readOnlyRootFilesystem: true
-        terminationMessagePolicy: FallbackToLogsOnError
+        {{- if include "berm.router.enabled" . }}
+        - {name: routers, containerPort: 8082}
+        {{- end }}
+        {{- include "berm.probesAndLimits" .Values.resources | nindent 8 }}
         {{- with .Values.extraVolumeMounts }}
         volumeMounts:
         {{- toYaml . | nindent 8 }}
         {{- end }}
-      topologySpreadConstraints:
-      {{- with .Values.topologySpreadConstraints }}
-      {{- toYaml . | nindent 6 }}
-      {{- else }}
-      {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-      - topologyKey: {{ . }}
-        maxSkew: 1
-        whenUnsatisfiable: ScheduleAnyway
-        matchLabelKeys: [pod-template-hash]
-        labelSelector:
-          matchLabels:
-            {{- include "berm.selector" $ | nindent 12 }}
-      {{- end }}
-      {{- end }}
+      {{- include "berm.placement" (dict "values" .Values "selector" (include "berm.selector" .)) | nindent 6 }}
       {{- with .Values.extraVolumes }}
       volumes:
       {{- toYaml . | nindent 6 }}
       {{- end }}
-      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
-      {{- with get $.Values $field }}
-      {{- dict $field . | toYaml | nindent 6 }}
-      {{- end }}
+      {{- with .Values.imagePullSecrets }}
+      imagePullSecrets:
+      {{- toYaml . | nindent 6 }}
       {{- end }}

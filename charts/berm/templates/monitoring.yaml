@@ -19,6 +19,22 @@ spec:
     honorLabels: true
     relabelings:
     - {action: replace, targetLabel: job, replacement: {{ include "berm.job" $ | quote }}}
+{{- if include "berm.router.enabled" $ }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- include "berm.router.metadata" $ | nindent 2 }}
+    {{- with .labels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "berm.router.selector" $ | nindent 6 }}
+  endpoints:
+  - {port: metrics, interval: {{ .interval }}}
+{{- end }}
 {{- end }}
 {{- end }}
 

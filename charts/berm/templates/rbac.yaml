@@ -80,6 +80,34 @@
   verbs: [create]
 {{- end }}
 
+{{- define "berm.rules.routerPods" }}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch]
+{{- end }}
+
+{{- define "berm.rules.tokens" }}
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+{{- end }}
+
+{{- define "berm.rules.routes" }}
+{{- include "berm.rules.routerPods" . }}
+- apiGroups: [agents.x-k8s.io]
+  resources: [sandboxes]
+  verbs: [list, watch]
+{{- end }}
+
+{{- define "berm.rules.callers" }}
+{{- include "berm.rules.tokens" . }}
+{{- if eq .Values.router.authzMode "rbac" }}
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+{{- end }}
+{{- end }}
+
 {{- if .Values.rbac.create }}
 {{- include "berm.role" (dict "root" . "job" "sandboxes" "rules" "berm.rules.sandboxes" "namespace" .Values.watchNamespace) }}
 {{- if not .Values.watchNamespace }}
@@ -87,4 +115,12 @@
 {{- end }}
 {{- include "berm.role" (dict "root" . "job" "policies" "rules" "berm.rules.policies" "namespace" (include "berm.policyNamespace" .)) }}
 {{- include "berm.role" (dict "root" . "job" "lease" "rules" "berm.rules.lease" "namespace" (include "berm.leaseNamespace" .)) }}
+{{- if include "berm.router.enabled" . }}
+{{- include "berm.role" (dict "root" . "job" "router-pods" "rules" "berm.rules.routerPods" "namespace" .Values.router.namespace) }}
+{{- include "berm.role" (dict "root" . "job" "router-tokens" "rules" "berm.rules.tokens" "namespace" "") }}
+{{- include "berm.role" (dict "root" . "job" "routes" "rules" "berm.rules.routes" "namespace" .Values.watchNamespace "forRouter" true) }}
+{{- if ne .Values.router.authzMode "allow-all" }}
+{{- include "berm.role" (dict "root" . "job" "callers" "rules" "berm.rules.callers" "namespace" "" "forRouter" true) }}
+{{- end }}
+{{- end }}
 {{- end }}

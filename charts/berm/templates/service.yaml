@@ -10,3 +10,6 @@ spec:
     {{- include "berm.selector" . | nindent 4 }}
   ports:
   - {name: metrics, port: 8080, targetPort: metrics}
+  {{- if include "berm.router.enabled" . }}
+  - {name: routers, port: 8082, targetPort: routers, appProtocol: tcp}
+  {{- end }}

@@ -3,6 +3,7 @@
 mod allocator;
 mod args;
 mod commands;
+mod endpoints;
 mod logging;
 mod output;
 mod plugin_host;

@@ -6,6 +6,6 @@ use berm_core::Text;
 const MAX_MESSAGE: usize = 512;
 
 /// Makes text from outside Berm safe to quote in a status, an Event or the log.
-pub(crate) fn sanitize(text: &str) -> Text {
+pub fn sanitize(text: &str) -> Text {
     berm_policy::one_line(text, MAX_MESSAGE).into()
 }

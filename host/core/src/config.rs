@@ -32,8 +32,19 @@ pub struct Config {
     pub extensions: bool,
     /// Whether there is a session store.
     pub sessions: bool,
+    pub routers: Routers,
     /// The core's only randomness. It must differ between runs, since it names pool members.
     pub seed: u64,
+}
+
+/// Whether requests reach sandboxes through Berm's routers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Routers {
+    Off,
+    /// They report activity, and confirm before a pod is deleted for a sleep.
+    Attached,
+    /// For a forecast. There may be some, but they talk only to the leader.
+    Unseen,
 }
 
 impl Default for Config {
@@ -52,6 +63,7 @@ impl Default for Config {
             node_labels: Vec::new(),
             extensions: true,
             sessions: false,
+            routers: Routers::Off,
             seed: 0,
         }
     }

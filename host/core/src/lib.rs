@@ -15,6 +15,7 @@
 //! | `cache`, `queue`, `memory` | The state between events |
 //! | `plan` | The next step for each kind of object |
 //! | `controller` | The event loop's body |
+//! | [`router`] | The choices of a router, which is another process |
 //! | `overlay`, [`diagnosis`] | For tools: an API server in memory, and why an object is as it is |
 
 mod cache;
@@ -28,14 +29,15 @@ mod overlay;
 mod plan;
 mod protocol;
 mod queue;
+pub mod router;
 pub mod status;
 mod util;
 pub mod view;
 
-pub use config::Config;
+pub use config::{Config, Routers};
 pub use controller::Controller;
 pub use overlay::Overlay;
 pub use protocol::api::Lane;
-pub use protocol::{Event, Request, Step, Steps, Ticket, api, report, session};
+pub use protocol::{Event, Request, Step, Steps, Ticket, api, link, report, session};
 pub use util::{Digest, Labels, SmallMap, Text, Time, name_hash};
 pub use view::keys;

@@ -61,7 +61,7 @@ async fn holders(sandboxes: &History) -> Result<(Vec<String>, usize)> {
 }
 
 /// Runs `berm COMMAND` on the test's namespace and policies.
-async fn inspect(test: &Test, command: &str) -> Result<(i32, String)> {
+pub async fn inspect(test: &Test, command: &str) -> Result<(i32, String)> {
     let namespace = test.name();
     let scope = match command.split(' ').next() {
         Some("policy") => format!("--namespace {namespace} -n {namespace} --plugin-call-time 10m"),

@@ -1,6 +1,7 @@
-//! One `berm run` process.
+//! One `berm run` or `berm router` process.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
@@ -18,6 +19,7 @@ use crate::{Cluster, Metrics, Output, PATIENCE, Release, Write};
 #[derive(Clone)]
 pub struct Launch {
     cluster: Cluster,
+    command: &'static str,
     namespace: String,
     user: String,
     kubeconfig: Option<PathBuf>,
@@ -28,8 +30,22 @@ pub struct Launch {
 
 impl Launch {
     pub(crate) fn new(cluster: Cluster, namespace: &str, user: String) -> Self {
+        Self::of("run", cluster, namespace, user)
+            .flag("--policy-namespace", namespace)
+            .flag("--leader-elect", "false")
+    }
+
+    pub(crate) fn router(cluster: Cluster, namespace: &str, user: String) -> Self {
+        Self::of("router", cluster, namespace, user)
+            .flag("--authz-mode", "allow-all")
+            .flag("--http-bind-address", "127.0.0.1:0")
+            .flag("--shutdown-delay", "0")
+    }
+
+    fn of(command: &'static str, cluster: Cluster, namespace: &str, user: String) -> Self {
         Self {
             cluster,
+            command,
             namespace: namespace.into(),
             user,
             kubeconfig: None,
@@ -38,8 +54,6 @@ impl Launch {
             is_quiet: false,
         }
         .flag("--namespace", namespace)
-        .flag("--policy-namespace", namespace)
-        .flag("--leader-elect", "false")
         .flag("--metrics-bind-address", "127.0.0.1:0")
         .flag("--health-probe-bind-address", "127.0.0.1:0")
     }
@@ -81,8 +95,17 @@ impl Launch {
 
     /// Runs it with only the rights that the chart gives a release for its namespace.
     pub async fn with_the_charts_rights(self, pull_secrets: &[&str]) -> Result<Self> {
+        self.with_the_rights_of(None, pull_secrets).await
+    }
+
+    /// `routers` is the namespace of the release's routers, if it has any.
+    pub(crate) async fn with_the_rights_of(
+        self,
+        routers: Option<&str>,
+        pull_secrets: &[&str],
+    ) -> Result<Self> {
         let (own, release) = (&self.namespace, Release::new(&self.cluster, &self.user, "default"));
-        release.install_roles(own, pull_secrets).await?;
+        release.install_roles(own, routers, pull_secrets).await?;
         Ok(Self { kubeconfig: Some(release.kubeconfig(own, own).await?), user: release.user(), ..self })
     }
 
@@ -113,7 +136,7 @@ impl Launch {
         });
         let (log, pipe) = Output::capture()?;
         let mut command = Command::new(self.cluster.binary());
-        command.arg("run").args(flags).env("KUBECONFIG", kubeconfig);
+        command.arg(self.command).args(flags).env("KUBECONFIG", kubeconfig);
         // The addresses are logged at the default level, and no proxy is meant for loopback.
         for variable in ["RUST_LOG", "HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"] {
             command.env_remove(variable);
@@ -145,7 +168,7 @@ impl Berm {
     }
 
     pub async fn metrics(&self) -> Result<Metrics> {
-        let (status, text) = self.get("Serving metrics", "/metrics").await?;
+        let (status, text) = self.get("metrics", "/metrics").await?;
         ensure!(status.is_success(), "/metrics answered {status}: {text}");
         Ok(Metrics { text })
     }
@@ -161,7 +184,7 @@ impl Berm {
 
     /// The status and body that `/healthz` or `/readyz` answers now.
     pub async fn probe(&self, path: &str) -> Result<(StatusCode, String)> {
-        self.get("Serving health probes", path).await
+        self.get("health probes", path).await
     }
 
     /// Waits until `/readyz` answers 200.
@@ -217,9 +240,19 @@ impl Berm {
         self.ready().await
     }
 
-    async fn get(&self, announcement: &str, path: &str) -> Result<(StatusCode, String)> {
-        let fields = self.log.wait_for(&format!("{announcement} address=")).await?;
-        let address = fields.split_whitespace().next().unwrap_or_default();
+    /// Starts another with the same flags, and waits until it is ready.
+    pub async fn successor(&self) -> Result<Berm> {
+        self.launch.clone().start().await
+    }
+
+    /// Where its log says that it serves this.
+    pub async fn address_of(&self, what: &str) -> Result<SocketAddr> {
+        let fields = self.log.wait_for(&format!("Serving {what} address=")).await?;
+        Ok(fields.split_whitespace().next().unwrap_or_default().parse()?)
+    }
+
+    async fn get(&self, what: &str, path: &str) -> Result<(StatusCode, String)> {
+        let address = self.address_of(what).await?;
         // kube's client is the HTTP client at hand. It needs no trusted roots, and must not retry a 503.
         let mut config = kube::Config::new(format!("http://{address}").parse()?);
         config.root_cert = Some(Vec::new());

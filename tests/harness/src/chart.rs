@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
-use crate::{Cluster, Namespace, poll};
+use crate::{Cluster, Namespace, Object, poll};
 
 pub const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../charts/berm");
 
@@ -40,9 +40,15 @@ impl Release {
     /// Creates only its Roles and their bindings, to serve one namespace and keep its policies there.
     ///
     /// Helm renders them once for all tests, since an install costs more than most tests do.
-    pub(crate) async fn install_roles(&self, served: &str, pull_secrets: &[&str]) -> Result<()> {
+    pub(crate) async fn install_roles(
+        &self,
+        served: &str,
+        routers: Option<&str>,
+        pull_secrets: &[&str],
+    ) -> Result<()> {
         const NAME: &str = "berm-release-name";
         const SERVED: &str = "served-namespace";
+        const ROUTERS: &str = "routers-namespace";
         static RENDERED: Mutex<BTreeMap<String, String>> = Mutex::const_new(BTreeMap::new());
 
         let values = json!({
@@ -50,6 +56,7 @@ impl Release {
             "policyNamespace": SERVED,
             "leaderElectionNamespace": SERVED,
             "plugins": {"pullSecrets": pull_secrets},
+            "router": {"enabled": routers.is_some(), "authzMode": "rbac", "namespace": ROUTERS},
         });
         let manifests = match RENDERED.lock().await.entry(format!("{} {values}", self.namespace)) {
             Entry::Occupied(rendered) => rendered.get().clone(),
@@ -58,11 +65,13 @@ impl Release {
                 entry.insert(release.render_roles(&values).await?).clone()
             }
         };
-        let namespace = Namespace::new(self.cluster.client().await?, served);
-        for object in
-            serde_saphyr::from_multiple(&manifests.replace(NAME, &self.name).replace(SERVED, served))?
-        {
-            namespace.create(object).await?;
+        let manifests = manifests
+            .replace(NAME, &self.name)
+            .replace(SERVED, served)
+            .replace(ROUTERS, routers.unwrap_or_default());
+        let client = self.cluster.client().await?;
+        for object in serde_saphyr::from_multiple::<Value>(&manifests)? {
+            Namespace::new(client.clone(), object.text("/metadata/namespace")).create(object).await?;
         }
         Ok(())
     }

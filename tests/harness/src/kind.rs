@@ -52,6 +52,8 @@ const KNOWN: &[Kind] = &[
     LEASE,
     ROLE,
     ROLE_BINDING,
+    Kind::new(RBAC, "ClusterRole", "clusterroles"),
+    Kind::new(RBAC, "ClusterRoleBinding", "clusterrolebindings"),
 ];
 
 impl Kind {
@@ -68,9 +70,7 @@ impl Kind {
 
     pub(crate) fn requests(self, namespace: &str) -> kube::core::Request {
         let root = if self.api_version.contains('/') { "apis" } else { "api" };
-        kube::core::Request::new(format!(
-            "/{root}/{}/namespaces/{namespace}/{}",
-            self.api_version, self.plural
-        ))
+        let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
+        kube::core::Request::new(format!("/{root}/{}{scope}/{}", self.api_version, self.plural))
     }
 }

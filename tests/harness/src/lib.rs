@@ -33,6 +33,7 @@
 //! | count who wrote what | [`Audit`] |
 //! | hold, fail or reorder what passes between Berm and the API server | [`Proxy`] |
 //! | have admission change, refuse or hold a write | [`Webhook`] |
+//! | run routers beside Berm | [`Routers`] |
 //! | push and pull plugins | [`Registry`] |
 //! | make pods slow or failing | [`berm_local::node`] |
 //!
@@ -55,7 +56,9 @@ mod object;
 mod output;
 mod patience;
 mod proxy;
+mod python;
 mod registry;
+mod routers;
 mod test;
 mod webhook;
 
@@ -73,7 +76,9 @@ pub use object::Object;
 pub use output::Output;
 pub use patience::{PATIENCE, poll};
 pub use proxy::{Effect, Fault, Proxy};
+pub use python::python;
 pub use registry::Registry;
+pub use routers::{Router, Routers, token};
 pub use test::Test;
 pub use webhook::{Admission, Webhook};
 

@@ -7,9 +7,10 @@ use berm_core::api::{Call, Outcome, Verb};
 use berm_core::guard::Charge;
 use berm_core::hook::Question;
 use berm_core::view::{Kind, Object};
-use berm_core::{Config, Controller, Event, Ticket};
+use berm_core::{Config, Controller, Event, Routers, Ticket};
 
 use crate::moves::{Move, Seat, Which};
+use crate::routers::RollCalls;
 use crate::server::Server;
 use crate::store::Trip;
 
@@ -28,6 +29,7 @@ pub struct Leader {
     pub trips: Vec<Trip>,
     pub questions: Vec<(Ticket, Box<Question>)>,
     pub charges: VecDeque<(Ticket, Box<Charge>)>,
+    pub roll_calls: RollCalls,
 }
 
 /// A request that left its leader.
@@ -64,11 +66,12 @@ impl Sent {
 }
 
 impl Leader {
-    pub fn new(term: u32, server: &Server, sessions: bool, is_standby: bool) -> Leader {
+    pub fn new(term: u32, server: &Server, sessions: bool, routers: Routers, is_standby: bool) -> Leader {
         // The limit on destructive verdicts is low enough for a short history to reach it.
         let config = Config {
             seed: term.into(),
             sessions,
+            routers,
             max_pool_size: MAX_POOL_SIZE,
             destructive_verdict_rate: 0.05,
             grace_period: std::time::Duration::from_secs(60),
@@ -84,6 +87,7 @@ impl Leader {
             trips: Vec::new(),
             questions: Vec::new(),
             charges: VecDeque::new(),
+            roll_calls: RollCalls::first(),
         };
         Kind::ALL.into_iter().for_each(|kind| leader.relist(kind, server));
         leader

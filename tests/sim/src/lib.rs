@@ -17,6 +17,7 @@ mod moves;
 pub mod node;
 pub mod plugins;
 pub mod random;
+pub mod routers;
 pub mod server;
 pub mod settings;
 mod settle;

@@ -10,6 +10,7 @@ use crate::budget::ChargeFate;
 use crate::cluster::ClusterMove;
 use crate::node::Fate;
 use crate::plugins::Plugins;
+use crate::routers::RouterMove;
 use crate::settings::Setting;
 use crate::store::StoreMove;
 use crate::users::User;
@@ -82,6 +83,7 @@ pub enum Move {
     Node(Text, Fate),
     Cluster(ClusterMove),
     Store(StoreMove),
+    Router(RouterMove),
     User(User),
 }
 
@@ -100,6 +102,8 @@ impl Move {
         "Quota changes", "Finalizer is added", "Finalizer is removed", "User deletes and orphans", "User deletes in the foreground",
         "Node is lost", "Node is cordoned, unready or well", "Node clocks differ", "Cluster is wiped", "Object is restored",
         "User asks for rollouts, or for none", "User switches templates", "Charge ends", "User allows a verdict, wakes or keeps awake",
+        "Router starts or ends", "Router connects or loses its stream", "Router watches", "Router reports", "Routers are listed",
+        "Request begins, upgrades or ends",
     ];
 
     pub fn name(&self) -> &'static str {
@@ -108,6 +112,7 @@ impl Move {
             Move::Flow(..) => "Flow with a lagging watch",
             Move::Batch(..) => "Batch",
             Move::Cluster(next) => next.name(),
+            Move::Router(next) => next.name(),
             Move::Deliver(..) => "Deliver",
             Move::Bookmark(..) => "Bookmark",
             Move::Relist(..) => "Relist",
@@ -229,6 +234,7 @@ impl fmt::Display for Move {
             Move::DoChores => write!(f, "pods start and stop, and orphans are collected"),
             Move::CollectGarbage(place) => write!(f, "the garbage collector works on {}", Short(place)),
             Move::Node(name, fate) => write!(f, "the pod {name}: {fate:?}"),
+            Move::Router(next) => write!(f, "router: {next:?}"),
             Move::Store(next) => write!(f, "store: {next:?}"),
             Move::User(User::AskForRetry(place)) => write!(f, "user: AskForRetry({})", Short(place)),
             Move::User(User::Annotate(place)) => write!(f, "user: Annotate({})", Short(place)),

@@ -21,6 +21,7 @@ use crate::invariants::{Guarantee, Violation};
 use crate::moves::{Kinds, Seat, Which};
 use crate::node::{Fate, NODES, TOO_MANY};
 use crate::plugins::{Gate, Plugins};
+use crate::routers::RouterMove;
 use crate::settings::{ALLOWED_LABEL, FORBIDDEN_LABEL, LEGACY_POD, Relic, Setting};
 use crate::store::{self, StoreMove};
 use crate::story::Story;
@@ -230,6 +231,37 @@ const LIFELONG: &[(u32, bool, Draw)] = &[
     }),
 ];
 
+/// Likewise, for the half of those that have routers.
+const ROUTED: &[(u32, bool, Draw)] = &[
+    (16, false, |_, _, seat| router(RouterMove::Flow(seat))),
+    (16, false, |_, _, seat| Some(Move::Flow(seat, Kinds::NONE))),
+    (30, false, |dice, world, _| router(dice.pick(world.pending_router_moves())?)),
+    (10, false, |dice, world, _| {
+        router(RouterMove::Request(dice.router(), dice.name(world, Kind::Sandbox)?))
+    }),
+    (8, false, |dice, _, _| router(RouterMove::Finish(dice.router()))),
+    (4, false, |_, _, _| Some(Move::Wait(11_000))),
+    (4, true, |dice, _, _| router(RouterMove::Upgrade(dice.router()))),
+    (4, true, |dice, _, _| router(RouterMove::Report(dice.router()))),
+    (4, true, |dice, _, _| router(RouterMove::Probed(dice.router(), true))),
+    (3, true, |dice, _, _| router(RouterMove::Start(dice.router()))),
+    (1, true, |dice, _, _| router(RouterMove::End(dice.router()))),
+    (3, true, |dice, _, seat| router(RouterMove::Connect(dice.router(), seat))),
+    (2, true, |dice, _, _| router(RouterMove::Disconnect(dice.router()))),
+    (2, true, |dice, _, _| router(RouterMove::Relist(dice.router(), dice.pick([Kind::Sandbox, Kind::Pod])?))),
+    (1, true, |dice, world, _| {
+        let probe = Setting::Annotation(
+            annotation::BUSY_PROBE,
+            dice.pick([None, Some("80/"), Some("80/"), Some("?")])?,
+        );
+        user(User::Set(dice.place(world, &[Kind::Template, Kind::Sandbox])?, probe))
+    }),
+];
+
+fn router(next: RouterMove) -> Option<Move> {
+    Some(Move::Router(next))
+}
+
 fn set_pool(setting: Setting) -> Option<Move> {
     user(User::Set(place(Kind::Pool, POOL), setting))
 }
@@ -250,6 +282,7 @@ struct Dice {
     has_store: bool,
     is_gradual: bool,
     is_lifelong: bool,
+    is_routed: bool,
 }
 
 impl Dice {
@@ -260,9 +293,19 @@ impl Dice {
         let is_lifelong = rng.u8(..3) == 0;
         let all = SORTS.iter().chain(obstacles).chain(if is_gradual { ROLLOUTS } else { &[] });
         let all = all.chain(if is_lifelong { LIFELONG } else { &[] });
+        let is_routed = is_lifelong && rng.bool();
+        let all = all.chain(if is_routed { ROUTED } else { &[] });
         let mut factor = |optional| if optional { [0, 0, 1, 1, 3][rng.usize(..5)] } else { rng.u32(1..3) };
         let sorts = all.map(|(weight, optional, draw)| (weight * factor(*optional), *draw)).collect();
-        Dice { has_store: rng.u8(..3) == 0, is_gradual, is_lifelong, rng, sorts, lagging: [Kinds::NONE; 2] }
+        Dice {
+            has_store: rng.u8(..3) == 0,
+            is_gradual,
+            is_lifelong,
+            is_routed,
+            rng,
+            sorts,
+            lagging: [Kinds::NONE; 2],
+        }
     }
 
     fn pick<T>(&mut self, items: impl IntoIterator<Item = T>) -> Option<T> {
@@ -280,6 +323,10 @@ impl Dice {
     fn request(&mut self, world: &World, seat: Seat, served: bool) -> Option<Which> {
         let flights = world.leaders[seat].flights.iter().filter(|flight| flight.outcome.is_some() == served);
         self.pick(flights).map(|flight| flight.sent.which())
+    }
+
+    fn router(&mut self) -> u8 {
+        self.rng.u8(..3)
     }
 
     fn trip(&mut self, world: &World, seat: Seat) -> Option<Text> {
@@ -339,6 +386,7 @@ impl Dice {
 
     fn lifelong_plugins(&mut self) -> Plugins {
         match self.rng.u8(..9) {
+            0..=3 if self.is_routed => Plugins::Lifetime(lifetime::Action::Suspend),
             0..=3 => Plugins::Gate(Gate {
                 max_claims: self.rng.u32(1..3),
                 cold: self.rng.bool(),
@@ -362,8 +410,11 @@ impl Dice {
     }
 
     fn opening(&mut self) -> Vec<Move> {
-        if !self.has_store && self.rng.u8(..24) == 0 {
-            return race_after_restore();
+        match self.rng.u8(..24) {
+            _ if self.has_store || self.is_routed => {}
+            0 => return race_after_restore(),
+            1 | 2 if self.is_lifelong => return race_for_a_member(self.rng.u32(..250)),
+            _ => {}
         }
         let first = [self.claim(CLAIMS[0]), User::CreateSandbox(SANDBOXES[0].into())];
         let users = [User::EditTemplate(Image::One), User::ScalePool(self.rng.u32(..3))]
@@ -372,11 +423,16 @@ impl Dice {
             .chain(self.equipment())
             .chain(self.permissions());
         let store = self.has_store.then_some(Move::Store(StoreMove::Configure));
+        let routers = [RouterMove::Configure, RouterMove::Start(0), RouterMove::Start(1)].map(Move::Router);
+        let serving = [Move::DoChores, Move::Flow(0, Kinds::NONE), Move::Router(RouterMove::Flow(0))];
+        let is_routed = self.is_routed;
         store
             .into_iter()
+            .chain(routers.into_iter().filter(|_| is_routed))
             .chain(users.map(Move::User))
             .chain([Move::Flow(0, Kinds::NONE)])
             .chain(self.gradual_pool())
+            .chain(serving.into_iter().filter(|_| is_routed))
             .chain([Move::SwapPolicy(self.plugins())])
             .collect()
     }
@@ -424,6 +480,16 @@ fn race_after_restore() -> Vec<Move> {
         .chain(vec![Move::Cluster(ClusterMove::Restore); 5])
         .chain(vec![Move::Batch(0, Kinds::NONE); 3])
         .chain([Move::Flow(1, Kinds::of(&[Kind::Sandbox]))])
+        .collect()
+}
+
+/// Claims that may not start cold wait for a member, which comes just as their terms change.
+fn race_for_a_member(seed: u32) -> Vec<Move> {
+    let gate = Plugins::Gate(Gate { max_claims: 3, cold: false, ..Gate::ONE_AT_A_TIME });
+    let claims = CLAIMS.map(|name| User::CreateClaim(name.into()));
+    let users = [User::EditTemplate(Image::One), User::ScalePool(1)].into_iter().chain(claims);
+    ([Move::SwapPolicy(gate)].into_iter().chain(users.map(Move::User)))
+        .chain([Move::Flow(0, Kinds::NONE), Move::DoChores, Move::SwapPolicy(Plugins::Wild(4 * seed))])
         .collect()
 }
 

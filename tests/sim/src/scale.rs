@@ -147,7 +147,11 @@ impl Cluster {
                 self.events.push(Event::Answered(ticket, ruling.into()));
             }
             Request::Report(Report::Served { .. }) => self.served += 1,
-            Request::Charge(..) | Request::Report(_) | Request::Store(_) | Request::Withdraw(_) => {}
+            Request::Charge(..)
+            | Request::Report(_)
+            | Request::Store(_)
+            | Request::Withdraw(_)
+            | Request::Router(_) => {}
         }
     }
 }

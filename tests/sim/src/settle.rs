@@ -10,6 +10,7 @@ use crate::invariants::{Guarantee, Violation};
 use crate::moves::Kinds;
 use crate::node::Fate;
 use crate::plugins::Plugins;
+use crate::routers::RouterMove;
 use crate::store::{self, StoreMove};
 use crate::story::Story;
 use crate::{Move, World};
@@ -109,11 +110,11 @@ impl World {
         }
     }
 
-    /// Lets the leader, a healthy node and the garbage collector do all that takes no time.
+    /// Lets the leader, the routers, a healthy node and the garbage collector do all that takes no time.
     pub(crate) fn run_out(&mut self, story: &mut Story) -> Result<(), Violation> {
         for _ in 0..100 {
             self.apply(&Move::Flow(0, Kinds::NONE), story)?;
-            if !self.apply(&Move::DoChores, story)? {
+            if !(self.move_router(&RouterMove::Flow(0), story)? | self.apply(&Move::DoChores, story)?) {
                 return Ok(());
             }
         }

@@ -61,6 +61,7 @@ fn summary(conditions: &Conditions) -> String {
     let reason =
         if conditions.is_empty() { "no status".into() } else { conditions.ready_reason().to_string() };
     let mut words = Vec::from_iter([reason].into_iter().chain(holding.map(Into::into)));
+    words.extend(conditions.is_draining().then(|| "draining".into()));
     if let Some(record) = Progress::read(conditions) {
         words.push(
             format!("{:?} attempt {} {}", record.operation, record.attempt, record.cause.kind)

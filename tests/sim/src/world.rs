@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use berm_core::api::{Outcome, Refusal};
+use berm_core::hook::Hook;
 use berm_core::report::Report;
 use berm_core::view::{Kind, Object};
-use berm_core::{Event, Request, Time, session};
+use berm_core::{Event, Request, Routers, Time, session};
 
 use crate::Move;
 use crate::budget::{ChargeFate, Ledgers};
@@ -14,6 +15,7 @@ use crate::invariants::{Guarantee, Judge, Scene, Violation};
 use crate::leader::{Flight, Leader, Sent};
 use crate::moves::{Kinds, Seat, Which};
 use crate::plugins::Plugins;
+use crate::routers::RouterPod;
 use crate::server::{Change, Server};
 use crate::store::{self, Store, StoreMove};
 use crate::story::{self, Story};
@@ -27,6 +29,8 @@ pub struct World {
     pub(crate) now: Time,
     pub(crate) server: Server,
     pub(crate) store: Option<Store>,
+    /// None unless the controller expects some.
+    pub(crate) routers: Option<Vec<RouterPod>>,
     pub(crate) leaders: Vec<Leader>,
     /// Writes that nobody waits for any more, and that may still land.
     pub(crate) strays: Vec<Sent>,
@@ -49,11 +53,12 @@ impl World {
     /// An empty cluster with one leader. With `only`, other guarantees may break unnoticed.
     pub fn new(only: Option<Guarantee>) -> World {
         let server = Server::default();
-        let (leaders, judge) = (vec![Leader::new(1, &server, false, false)], Judge::new(only));
+        let (leaders, judge) = (vec![Leader::new(1, &server, false, Routers::Off, false)], Judge::new(only));
         World {
             now: DAWN,
             server,
             store: None,
+            routers: None,
             leaders,
             strays: Vec::new(),
             plugins: Plugins::Calm,
@@ -157,6 +162,7 @@ impl World {
             Move::Kill(_) | Move::Overlap | Move::StandBy => return Ok(false),
             Move::Elect(seat) => return self.elect(*seat, story),
             Move::Store(next) => return self.move_store(next, story),
+            Move::Router(next) => return self.move_router(next, story),
             Move::SwapPolicy(plugins) => {
                 self.plugins = *plugins;
                 return self.tell_all(&Event::PoliciesChanged(plugins.installed(&self.ledgers)), story);
@@ -294,23 +300,24 @@ impl World {
             story.tell(|| format!("    [{} {:?}] {}", sent.term, sent.call.step, story::describe(change)));
         }
         if let Some(observation) = change.observation() {
-            for leader in &mut self.leaders {
-                leader.watches[change.place.kind as usize]
-                    .push_back(Event::Watched(change.place.clone(), observation.clone()));
-            }
+            let (kind, event) = (change.place.kind, Event::Watched(change.place.clone(), observation));
+            self.leaders.iter_mut().for_each(|leader| leader.watches[kind as usize].push_back(event.clone()));
+            self.routers.iter_mut().flatten().for_each(|router| router.notify(kind, &event));
         }
         let (judge, scene) = self.judge_and_scene();
         judge.changed(&scene, change, by)
     }
 
     pub(crate) fn judge_and_scene(&mut self) -> (&mut Judge, Scene<'_>) {
-        let World { judge, server, leaders, strays, store, now, .. } = self;
-        (judge, Scene { server, leaders, strays, store: store.as_ref(), now: *now })
+        let World { judge, server, leaders, strays, store, routers, now, .. } = self;
+        let (expects_routers, routers) = (routers.is_some(), routers.as_deref().unwrap_or_default());
+        (judge, Scene { server, leaders, strays, store: store.as_ref(), expects_routers, routers, now: *now })
     }
 
     pub(crate) fn start(&mut self, as_standby: bool, story: &mut Story) -> Made {
         self.terms += 1;
-        self.leaders.push(Leader::new(self.terms, &self.server, self.store.is_some(), as_standby));
+        let routers = if self.routers.is_some() { Routers::Attached } else { Routers::Off };
+        self.leaders.push(Leader::new(self.terms, &self.server, self.store.is_some(), routers, as_standby));
         let policies = Event::PoliciesChanged(self.plugins.installed(&self.ledgers));
         self.tell(self.leaders.len() - 1, policies, story).map(|()| true)
     }
@@ -359,7 +366,14 @@ impl World {
                     story.writes += usize::from(request != session::Request::Audit);
                     self.leaders[seat].trips.push((request, None));
                 }
-                Request::Ask(ticket, question) => self.leaders[seat].questions.push((ticket, question)),
+                Request::Ask(ticket, question) => {
+                    let requests = self.routers.iter_mut().flatten().flat_map(|router| &mut router.requests);
+                    for request in requests.filter(|it| *it.visit.sandbox() == ticket.actor.key) {
+                        request.precedes_question |= ticket.hook == Hook::Lifetime;
+                    }
+                    self.leaders[seat].questions.push((ticket, question));
+                }
+                Request::Router(request) => self.ask_routers(seat, request),
                 Request::Charge(ticket, charge) => self.leaders[seat].charges.push_back((ticket, charge)),
                 Request::Report(Report::Notice(notice)) => {
                     story.tell(|| format!("    Event {} on {}", notice.reason, notice.uid.0));

@@ -142,7 +142,11 @@ impl Simulation<'_> {
                     Request::Call(call) => self.serve(call),
                     Request::Ask(ticket, question) => questions.push((ticket, question)),
                     Request::Report(Report::Served { claim, .. }) => self.served(claim),
-                    Request::Charge(..) | Request::Report(_) | Request::Store(_) | Request::Withdraw(_) => {}
+                    Request::Charge(..)
+                    | Request::Report(_)
+                    | Request::Store(_)
+                    | Request::Withdraw(_)
+                    | Request::Router(_) => {}
                 }
             }
             if self.events.is_empty() {

@@ -3,6 +3,7 @@
 pub mod go_syntax;
 mod plugins;
 mod tuning;
+pub mod unused;
 pub mod values;
 
 use std::path::Path;

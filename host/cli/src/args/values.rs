@@ -27,6 +27,18 @@ impl FromStr for BindAddress {
     }
 }
 
+pub fn host_and_port(text: &str) -> Result<String, &'static str> {
+    let is_valid = matches!(text.trim().parse(), Ok(BindAddress::Host { port: 1.., .. }));
+    is_valid.then(|| text.trim().into()).ok_or("expected HOST:PORT")
+}
+
+/// As its namespace and name.
+pub fn service_account(text: &str) -> Result<(String, String), &'static str> {
+    let parts = text.split_once('/').filter(|(own, _)| !own.is_empty());
+    let parts = parts.and_then(|(own, name)| namespace(own).ok().zip(domain(name).ok()));
+    parts.ok_or("expected NAMESPACE/NAME")
+}
+
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     if text == "0" {
         return Ok(Duration::ZERO);

@@ -102,6 +102,7 @@ fn render(it: &Explanation) -> String {
     let plain = |line: &str| one_line(line, MAX_LINE);
 
     let mut cause = vec![plain(&it.message)];
+    cause.extend(it.kept_awake.as_deref().map(plain));
     cause.extend(it.detail.iter().map(|detail| plain(&format!("The node says: {detail}"))));
     cause.extend(
         it.operation

@@ -2,8 +2,10 @@
 
 mod explain;
 mod local;
+mod local_router;
 mod policy;
 mod rollout;
+mod router;
 mod run;
 mod status;
 #[cfg(test)]
@@ -22,7 +24,8 @@ pub use self::policy::Changed;
 use self::policy::PolicyCommand;
 pub use self::rollout::RolledBack;
 use self::rollout::RolloutCommand;
-use self::run::{RunArgs, upstream};
+use self::router::RouterArgs;
+use self::run::RunArgs;
 use self::status::StatusArgs;
 use crate::args::go_syntax;
 use crate::logging::Logging;
@@ -35,9 +38,12 @@ pub enum Command {
     /// Run the controller, on the cluster that KUBECONFIG names or the one it is in
     #[command(after_help = include_str!("help/run.txt"))]
     Run(Box<RunArgs>),
+    /// Run the router, which forwards the SDKs' requests to sandboxes and wakes those that sleep
+    #[command(after_help = include_str!("help/router.txt"))]
+    Router(Box<RouterArgs>),
     /// Print the four CustomResourceDefinitions, for `kubectl apply -f -`
     Crds,
-    /// Run a local control plane, a simulated node and the controller, until Ctrl-C
+    /// Run a local control plane, a simulated node, the controller and a router, until Ctrl-C
     Local(Box<LocalArgs>),
     /// Show the pools, the waiting claims and the policies on one screen
     Status(StatusArgs),
@@ -73,6 +79,7 @@ impl Command {
         });
         match &mut command {
             Command::Run(args) => args.given = given.collect(),
+            Command::Router(args) => args.given = given.collect(),
             Command::Explain(args) => args.given = given.collect(),
             Command::Policy(PolicyCommand::Plan(args)) => args.given = given.collect(),
             _ => {}
@@ -84,6 +91,7 @@ impl Command {
         match self {
             Command::Run(args) if args.version => print(concat!("berm ", env!("CARGO_PKG_VERSION"), "\n")),
             Command::Run(args) => until_signalled(args.logging.clone(), |stop| run::run(*args, stop)),
+            Command::Router(args) => until_signalled(args.logging.clone(), |stop| router::run(*args, stop)),
             Command::Local(args) => until_signalled(Logging::default(), |stop| local::run(*args, stop)),
             Command::Explain(args) => block_on(explain::run(*args)),
             Command::Status(args) => block_on(status::run(args)),
@@ -103,6 +111,8 @@ impl Command {
     }
 
     fn definition() -> clap::Command {
-        Command::command().mut_subcommand("run", upstream::add_flags)
+        Command::command()
+            .mut_subcommand("run", |command| run::upstream::UNUSED.add_to(command))
+            .mut_subcommand("router", |command| router::upstream::UNUSED.add_to(command))
     }
 }

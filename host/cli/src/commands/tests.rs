@@ -148,6 +148,7 @@ fn a_setting_changes_its_own_flag_and_no_other() {
 fn the_docs_name_every_flag() {
     let docs =
         concat!(include_str!("../../../../docs/commands.md"), include_str!("../../../../docs/scaling.md"),);
+    let docs = [docs, include_str!("../../../../docs/router.md")].concat();
     let berm = Command::definition();
     let commands = berm.get_subcommands().flat_map(|command| command.get_subcommands().chain([command]));
     for name in commands.flat_map(clap::Command::get_arguments).filter_map(clap::Arg::get_long) {
@@ -163,4 +164,33 @@ fn the_chart_takes_just_the_flags_that_its_config_map_can_set() {
     let command = <Tuning as clap::Args>::augment_args(clap::Command::new(""));
     let flags = command.get_arguments().filter_map(clap::Arg::get_long).filter(|flag| *flag != "extensions");
     assert_eq!(BTreeSet::from_iter(in_chart.keys().map(String::as_str)), BTreeSet::from_iter(flags));
+}
+
+#[test]
+fn the_router_takes_upstreams_arguments_and_refuses_what_it_leaves_out_by_name() {
+    let router =
+        |flags: &str| match Command::read(["berm", "router"].into_iter().chain(flags.split_whitespace())) {
+            Ok(Command::Router(args)) => Ok(args.options()),
+            other => Err(other.unwrap_err().to_string()),
+        };
+    let options = router(
+        "-authz-mode rbac -cache-enabled=true -cache-namespace=a -mtls-mode=off --authz-tokenreview-audiences=",
+    );
+    let options = options.unwrap();
+    assert_eq!(
+        (options.namespace.as_deref(), options.authz.audiences),
+        (Some("a"), vec!["berm.dev/router".into()])
+    );
+    assert!(router("").err().unwrap().contains("--authz-mode"));
+    for (flag, value) in [
+        ("--authz-mode", "scoped-token"),
+        ("--path-routing-prefix", "/s"),
+        ("--authz-cookie-name", "token"),
+        ("--mtls-mode", "required"),
+        ("--controller", "berm"),
+        ("--hold-timeout", "50"),
+    ] {
+        let error = router(&format!("--authz-mode=rbac {flag}={value}")).err().unwrap();
+        assert!(error.contains(flag) && error.contains(value), "{error}");
+    }
 }

@@ -15,6 +15,7 @@ use super::event_recorder::EventRecorder;
 use super::throttle::Throttle;
 use crate::kube_api::call::execute;
 use crate::policy_configmaps::Ledgers;
+use crate::routers::Term;
 use crate::sessions::SessionStore;
 use crate::telemetry::{CompletedCall, Telemetry};
 
@@ -27,6 +28,7 @@ pub(super) struct Executor<'a> {
     pub telemetry: &'a Telemetry,
     /// The namespace that is served. `None` is all of them.
     pub namespace: Option<String>,
+    pub routers: Option<Term>,
     pub throttle: Throttle,
     pub recorder: EventRecorder,
     /// API calls and store requests. One that is still throttled at the stop gives `None`.
@@ -85,6 +87,7 @@ impl Executor<'_> {
                     Some(Event::Stored(request, reply))
                 });
             }
+            Request::Router(request) => self.routers.as_mut().context("there are no routers")?.start(request),
             Request::Report(Report::Notice(notice)) => self.recorder.send(notice),
             Request::Report(report) => self.telemetry.reported(&report, core),
         }

@@ -25,9 +25,11 @@ use self::event_recorder::EventRecorder;
 use self::executor::Executor;
 pub use self::throttle::RateLimit;
 use self::throttle::Throttle;
+pub use self::watch::follow;
 pub use self::watched_core::WatchedCore;
 use crate::clock::now;
 use crate::policy_configmaps::Ledgers;
+use crate::routers::{RouterListener, Term};
 use crate::sessions::SessionStore;
 use crate::telemetry::Telemetry;
 
@@ -43,6 +45,7 @@ pub struct ControlLoop {
     pub host: Host,
     pub ledgers: Ledgers,
     pub sessions: Option<SessionStore>,
+    pub routers: Option<RouterListener>,
     pub telemetry: Telemetry,
 }
 
@@ -80,6 +83,7 @@ impl ControlLoop {
                 metrics.clone(),
             ),
             throttle,
+            routers: self.routers.as_ref().map(RouterListener::begin_term),
             requests: JoinSet::new(),
             questions: <_>::default(),
             answer_sender,
@@ -90,6 +94,7 @@ impl ControlLoop {
         policies.mark_changed();
         let mut sweeps = tokio::time::interval(METRICS_SWEEP);
 
+        metrics.begin_term();
         health.begin_term();
         let mut events = watched.elect().await?;
         loop {
@@ -102,9 +107,12 @@ impl ControlLoop {
                     events.push(Event::PoliciesChanged(policies.borrow_and_update().clone()));
                 }
                 () = metrics.recount_requested() => metrics.recount(&watched.core),
-                _ = sweeps.tick() => metrics.forget_deleted(&watched.core),
+                _ = sweeps.tick() => metrics.sweep(&watched.core),
                 Some(reply) = executor.requests.join_next() => events.extend(reply?),
                 Some(answer) = answers.recv() => events.push(answer),
+                Some(event) = async { Some(executor.routers.as_mut()?.next().await) } => {
+                    events.push(Event::Router(event));
+                }
                 event = watched.next() => events.push(event?),
                 () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => {}
             }
@@ -112,6 +120,7 @@ impl ControlLoop {
                 events.extend(reply?);
             }
             events.extend(std::iter::from_fn(|| answers.try_recv().ok()));
+            events.extend(executor.routers.iter_mut().flat_map(Term::drain).map(Event::Router));
             executor.close_questions(&events);
             events.extend(watched.drain());
 

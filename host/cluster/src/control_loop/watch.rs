@@ -45,7 +45,8 @@ struct Watch {
     backoff: Backoff,
 }
 
-pub(super) async fn follow(
+/// Sends a list and then each change, and never returns.
+pub async fn follow(
     client: kube::Client,
     kind: Kind,
     namespace: Option<String>,

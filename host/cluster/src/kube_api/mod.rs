@@ -7,6 +7,7 @@ pub(crate) mod connect;
 pub(crate) mod crds;
 pub(crate) mod listing;
 pub(crate) mod nodes;
+mod tokens;
 pub(crate) mod transport;
 pub(crate) mod wire;
 
@@ -14,3 +15,4 @@ pub use self::call::{annotate, read};
 pub use self::crds::kind_named;
 pub use self::listing::{Consistency, are_revisions_forbidden, is_not_served, list};
 pub use self::nodes::list_nodes;
+pub use self::tokens::review_token;

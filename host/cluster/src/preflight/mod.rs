@@ -59,7 +59,15 @@ enum ProbeError {
 
 /// Tries each kind of read that the controller will make.
 pub async fn check(connection: &Connection, scope: &Scope) -> Result<(), PreflightError> {
-    let permissions = scope.permissions();
+    check_all(connection, &scope.permissions()).await
+}
+
+/// Likewise for a router. A `namespace` of None is all of them.
+pub async fn check_router(connection: &Connection, namespace: Option<&str>) -> Result<(), PreflightError> {
+    check_all(connection, &permissions::of_router(namespace)).await
+}
+
+async fn check_all(connection: &Connection, permissions: &[Permission<'_>]) -> Result<(), PreflightError> {
     let outcomes = join_all(permissions.iter().map(|permission| probe(&connection.client, permission))).await;
 
     let server = connection.server.clone();

@@ -85,6 +85,21 @@ impl Scope {
     }
 }
 
+pub(super) fn of_router(namespace: Option<&str>) -> [Permission<'_>; 2] {
+    let read = |verbs, group, version, plural| Permission {
+        verbs,
+        group,
+        version,
+        plural,
+        subresource: None,
+        namespace,
+    };
+    [
+        read(&["list", "watch"], "", "v1", "pods"),
+        read(&["list", "watch"], SANDBOX.group, VERSION, SANDBOX.plural),
+    ]
+}
+
 impl Permission<'_> {
     /// As kubectl spells it.
     pub fn resource(&self) -> String {

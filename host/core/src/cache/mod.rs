@@ -1,6 +1,7 @@
 //! All that the core knows of the cluster and the session store.
 
 mod members;
+mod routers;
 mod sessions;
 mod store;
 mod tally;
@@ -8,6 +9,7 @@ mod tally;
 use std::sync::Arc;
 
 pub(crate) use members::{Group, Health, MadeFrom, Members};
+pub(crate) use routers::{RouterCache, Uses};
 pub(crate) use sessions::{SessionCache, SyncState};
 pub(crate) use store::{Change, is_watched};
 use store::{Store, former_claim};

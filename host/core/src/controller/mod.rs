@@ -3,6 +3,7 @@
 mod questions;
 mod replies;
 mod requeue;
+mod routers;
 mod sessions;
 mod standby;
 
@@ -181,6 +182,7 @@ impl Controller {
             Event::Dropped(ticket) => self.dropped(ticket),
             Event::PoliciesChanged(policies) => self.policies_changed(policies),
             Event::Stored(request, reply) => self.stored(request, reply, now),
+            Event::Router(event) => self.heard_of_routers(event, now),
             Event::Elected => {
                 (self.is_standby, self.state.awaits_member_list) = (false, true);
                 Kind::ALL

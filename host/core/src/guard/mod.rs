@@ -22,10 +22,11 @@ pub enum Guard {
     KeptPlace,
     Lifetime,
     KeepAwake,
+    BusyProbe,
 }
 
 impl Guard {
-    pub const ALL: [Guard; 9] = [
+    pub const ALL: [Guard; 10] = [
         Guard::DestructiveRate,
         Guard::LossOfReadiness,
         Guard::PoolSize,
@@ -35,6 +36,7 @@ impl Guard {
         Guard::KeptPlace,
         Guard::Lifetime,
         Guard::KeepAwake,
+        Guard::BusyProbe,
     ];
 
     pub fn name(self) -> &'static str {
@@ -48,6 +50,7 @@ impl Guard {
             Guard::KeptPlace => "kept-place",
             Guard::Lifetime => "lifetime",
             Guard::KeepAwake => "keep-awake",
+            Guard::BusyProbe => "busy-probe",
         }
     }
 
@@ -66,6 +69,9 @@ impl Guard {
                 "gives a verdict that berm.dev/lifetime, on the template or a direct Sandbox, does not allow"
             }
             Guard::KeepAwake => "may not put the sandbox to sleep yet",
+            Guard::BusyProbe => {
+                "may not put the sandbox to sleep, since its berm.dev/busy-probe cannot be asked"
+            }
         }
     }
 }

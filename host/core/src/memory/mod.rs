@@ -3,12 +3,14 @@
 mod history;
 mod pod_times;
 mod pool;
+mod sleep;
 mod verdict;
 mod write_backoff;
 
 pub(crate) use history::History;
 pub(crate) use pod_times::PodTimes;
 pub(crate) use pool::PoolMemory;
+pub(crate) use sleep::{Attempt, BusyProbe, Drain, SleepMemory};
 pub(crate) use verdict::{CachedVerdict, Reply};
 pub(crate) use write_backoff::{AFTER_FUTILE, WriteBackoff};
 
@@ -31,6 +33,8 @@ pub(crate) struct Memory {
     pub gives_way_since: Option<Time>,
     /// The `lifetime` verdict that is vetoed now. It is asked about each minute, and reported once.
     pub vetoed: Option<lifetime::Action>,
+    /// Only where routers are attached, and a `lifetime` policy matches.
+    pub sleep: Option<Box<SleepMemory>>,
     pub pool: Option<Box<PoolMemory>>,
 }
 
@@ -46,6 +50,7 @@ impl Memory {
             loss_noticed: None,
             gives_way_since: None,
             vetoed: None,
+            sleep: None,
             pool: None,
         }
     }

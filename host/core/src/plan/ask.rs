@@ -125,6 +125,7 @@ impl Planner<'_> {
             Guard::KeptPlace => Step::VetoRefusal,
             Guard::Lifetime => Step::VetoLifetime,
             Guard::KeepAwake => Step::KeepAwake,
+            Guard::BusyProbe => Step::VetoUnprobed,
         });
         if self.last_reply(hook).is_none_or(|reply| std::mem::replace(&mut reply.vetoed, true)) {
             return;

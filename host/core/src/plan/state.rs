@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use smol_str::format_smolstr;
 
 use crate::api::{Call, Refusal, Verb};
-use crate::cache::SessionCache;
+use crate::cache::{RouterCache, SessionCache};
 use crate::guard::RateLimits;
 use crate::hook::{Hook, InstalledPolicy, Role, Scope};
 use crate::memory::{History, PodTimes};
@@ -23,6 +23,9 @@ pub(crate) struct PlannerState {
     pub places: Places,
     pub outbox: Outbox,
     pub sessions: SessionCache,
+    pub routers: RouterCache,
+    /// The Sandboxes to plan again when a roll call is answered, or a router comes or goes.
+    pub draining: BTreeSet<Ref>,
     pub pod_times: PodTimes,
     pub rate_limits: RateLimits,
     pub policies: Vec<InstalledPolicy>,
@@ -50,6 +53,8 @@ impl PlannerState {
             places: Places::default(),
             outbox: Outbox::default(),
             sessions: SessionCache::new(config.sessions && config.extensions),
+            routers: RouterCache::default(),
+            draining: BTreeSet::new(),
             pod_times: PodTimes::default(),
             rate_limits: RateLimits::new(config.destructive_verdict_rate),
             policies: Vec::new(),

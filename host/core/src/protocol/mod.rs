@@ -1,6 +1,7 @@
 //! All that goes into the core and comes out of it, as values.
 
 pub mod api;
+pub mod link;
 pub mod report;
 pub mod session;
 mod step;
@@ -19,7 +20,11 @@ use crate::view::{Kind, NodeLabels, Object, Ref, TroubledNodes, Version};
 pub enum Event {
     /// Every object of a kind, as of one version. Only a standby may be given one that is not current, and
     /// only as its first.
-    Listed { kind: Kind, as_of: Version, objects: Vec<Object> },
+    Listed {
+        kind: Kind,
+        as_of: Version,
+        objects: Vec<Object>,
+    },
     /// The next event of the watch that follows that list.
     Watched(Ref, Observation),
     /// The watch has delivered every event up to this resourceVersion.
@@ -41,6 +46,7 @@ pub enum Event {
     Charged(Ticket, Box<Charge>, Clearance),
     /// Every [`Request::Store`] must get exactly one.
     Stored(session::Request, session::Reply),
+    Router(link::Event),
     /// Some policy changed, and these are all that there are now.
     PoliciesChanged(Vec<InstalledPolicy>),
     /// A [standby](crate::Controller::standby) now leads. Claims and Sandboxes are served from the cache at
@@ -59,6 +65,7 @@ pub enum Request {
     /// Enter this in the policy's stored [`Ledger`](crate::guard::Ledger). The ticket is that of the verdict.
     Charge(Ticket, Box<Charge>),
     Store(session::Request),
+    Router(link::Request),
     Report(Report),
 }
 

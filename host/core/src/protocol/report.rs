@@ -7,7 +7,7 @@ use crate::hook::Hook;
 use crate::keys::label;
 use crate::status::Cause;
 use crate::view::{Key, Ref, Sandbox, Uid, View};
-use crate::{Lane, Text};
+use crate::{Lane, Text, Time};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Report {
@@ -36,6 +36,10 @@ pub enum Report {
     MemberFailed {
         pool: Key,
         cause: Cause,
+    },
+    /// A Sandbox wakes, having had no pod since this time.
+    Woke {
+        asleep_since: Time,
     },
     /// A call left its queue.
     Dispatched {

@@ -42,6 +42,8 @@ steps! {
     ForgetSandboxName, SandboxNameTaken,
     // Admission and lifetime
     QueueClaim, CallHead, YieldMember, RefuseClaim, AwaitSize, GiveUpSize, Sleep, Asleep, Wake, EndSandbox,
+    // Routers
+    AwaitRouters, ProbeBusy, VetoUnprobed, Drain, CancelDrain, WakeForRequest,
     // Pools and templates
     AwaitMemberList, StopGrowth, CreateMember, DeleteSurplus, DeleteStale, AdoptMember, PoolStatus, PoolAnnotation,
     LabelTemplate,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::guard::Charge;
 use crate::hook::Question;
 use crate::report::{Notice, Report};
-use crate::{Request, Ticket, Time};
+use crate::{Request, Ticket, Time, link};
 
 /// Events yield to writes that a user waits for, but no longer than this.
 const MAX_DELAY: Duration = Duration::from_secs(1);
@@ -28,6 +28,10 @@ impl Outbox {
 
     pub fn charge(&mut self, ticket: Ticket, charge: Charge) {
         self.ready.push(Request::Charge(ticket, Box::new(charge)));
+    }
+
+    pub fn ask_routers(&mut self, request: link::Request) {
+        self.ready.push(Request::Router(request));
     }
 
     pub fn report(&mut self, report: Report, now: Time) {

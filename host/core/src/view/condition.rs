@@ -24,6 +24,7 @@ pub mod reason {
     pub const NOT_SUSPENDED: &str = "NotSuspended";
     pub const NOT_FINISHED: &str = "NotFinished";
     pub const AUTO_SUSPENDED: &str = "AutoSuspended";
+    pub const DRAINING: &str = "Draining";
     pub const HANDED_OUT: &str = "HandedOut";
     pub const EXPIRED: &str = "Expired";
     pub const ADMIT: &str = "Admit";
@@ -105,6 +106,11 @@ impl Conditions {
     /// A refusal is stored as a roll-back, so that an older release holds it too.
     pub fn is_refused(&self) -> bool {
         self.holding(type_::ROLLED_BACK).is_some_and(|condition| condition.reason == reason::ADMIT)
+    }
+
+    /// Whether it is about to be put to sleep, so that routers must hold new requests.
+    pub fn is_draining(&self) -> bool {
+        self.get(type_::SUSPENDED).is_some_and(|condition| condition.reason == reason::DRAINING)
     }
 
     /// Whether it has expired, and has not been Ready since.

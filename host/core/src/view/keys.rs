@@ -59,6 +59,8 @@ pub mod annotation {
     pub const KEEP_AWAKE_UNTIL: &str = "berm.dev/keep-awake-until";
     /// Set by users, on a template or a direct Sandbox: how far ahead that time may lie.
     pub const MAX_KEEP_AWAKE: &str = "berm.dev/max-keep-awake";
+    /// Set by users, on a template or a direct Sandbox: a 200 from this `PORT/PATH` keeps it awake.
+    pub const BUSY_PROBE: &str = "berm.dev/busy-probe";
     /// On a claim's Sandbox: the group under whose limit it was admitted.
     pub const GROUP: &str = "berm.dev/group";
     /// On a claim's Sandbox: the size that it was admitted with.

@@ -171,7 +171,11 @@ impl World {
             Request::Ask(ticket, question) => {
                 return vec![Event::Answered(ticket, self.ruling(&question).into())];
             }
-            Request::Charge(..) | Request::Store(_) | Request::Report(_) | Request::Withdraw(_) => {
+            Request::Charge(..)
+            | Request::Store(_)
+            | Request::Report(_)
+            | Request::Withdraw(_)
+            | Request::Router(_) => {
                 return Vec::new();
             }
         };

@@ -73,6 +73,7 @@ impl DryRun {
             destructive_verdict_rate: f64::INFINITY,
             refill_interval: Duration::ZERO,
             replenish_delay: Duration::ZERO,
+            routers: berm_core::Routers::Unseen,
             ..config
         });
         let policies = host.as_ref().map(|host| host.policies().borrow().clone());
@@ -169,7 +170,7 @@ impl DryRun {
                 Request::Report(Report::Veto { actor, hook, policy, guard }) => {
                     self.effects.push_back(Effect::Veto { actor, hook, policy, guard });
                 }
-                Request::Report(_) | Request::Withdraw(_) => {}
+                Request::Report(_) | Request::Withdraw(_) | Request::Router(_) => {}
             }
         }
         let Some(host) = &self.host else {

@@ -3,7 +3,9 @@
 use anyhow::{Result, anyhow};
 use berm_core::diagnosis::Diagnosis;
 use berm_core::status::{CauseKind, Reason, RolloutRecord, StatusAnnotation};
-use berm_core::view::{Claim, Conditions, ContainerState, Kind, Meta, Object, Pod, Pool, Ref, Sandbox, View};
+use berm_core::view::{
+    Claim, Conditions, ContainerState, Kind, Meta, Object, Pod, Pool, Ref, Sandbox, View, type_,
+};
 use berm_core::{Overlay, Text};
 use berm_policy::closest;
 use serde::Serialize;
@@ -22,6 +24,8 @@ pub(super) struct Chain {
     pub actors: Vec<Object>,
     pub links: Vec<Link>,
     pub detail: Option<Text>,
+    /// What the leader last found to keep its Sandbox awake.
+    pub kept_awake: Option<Text>,
     pub is_of_gradual_pool: bool,
 }
 
@@ -89,6 +93,7 @@ impl Chain {
         let mut containers = pod.and_then(Pod::unwrap).into_iter().flat_map(|pod| &pod.containers);
         Ok(Chain {
             subject: subject.clone(),
+            kept_awake: sandbox.and_then(Sandbox::unwrap).and_then(|it| kept_awake(&it.status.conditions)),
             is_of_gradual_pool: stored_pool.is_some_and(|pool| pool.is_gradual()),
             actors: [Some(subject), claim, sandbox].into_iter().flatten().cloned().collect(),
             links: refs.into_iter().map(link).collect(),
@@ -97,6 +102,11 @@ impl Chain {
                 .map(|it| it.message.clone()),
         })
     }
+}
+
+fn kept_awake(conditions: &Conditions) -> Option<Text> {
+    let awake = conditions.get(type_::SUSPENDED).filter(|_| conditions.is_ready())?;
+    Some(awake.message.clone()).filter(|message| !message.is_empty())
 }
 
 fn children<'a>(all: &'a Overlay, owner: &'a Meta, kind: Kind) -> impl Iterator<Item = &'a Object> {

@@ -34,6 +34,8 @@ pub struct Explanation {
     pub message: Text,
     /// The kubelet's message about a container that is not running.
     pub detail: Option<Text>,
+    /// What keeps a running sandbox from being put to sleep.
+    pub kept_awake: Option<Text>,
     pub operation: Option<Operation>,
     pub chain: Vec<Link>,
     pub policies: Vec<PolicyAnswer>,
@@ -98,11 +100,16 @@ pub async fn explain(
         revision: call.revision.clone(),
         answer: call.summary(),
     });
-    let is_scaled = forecast.evaluations.iter().any(|(_, asked)| asked.question.hook() == Hook::Scale);
+    let was_asked = |hook| forecast.evaluations.iter().any(|(_, asked)| asked.question.hook() == hook);
     let no_history =
         "The scale policies were asked without the pool's history, which only the controller has.";
     let no_revisions = "This account may not list ControllerRevisions, so this is only what the objects say.";
-    let notes = [is_scaled.then_some(no_history), is_blind.then_some(no_revisions)];
+    let no_activity = "The lifetime policies were asked without the activity, which only the controller has.";
+    let notes = [
+        was_asked(Hook::Scale).then_some(no_history),
+        was_asked(Hook::Lifetime).then_some(no_activity),
+        is_blind.then_some(no_revisions),
+    ];
     let mut vetoes = forecast.vetoes.clone();
     if let Some(StatusAnnotation { policy: Some(policy), capped: true, .. }) =
         StatusAnnotation::read(chain.subject.meta())
@@ -115,6 +122,7 @@ pub async fn explain(
         name: object_ref.key.name.clone(),
         advice: advice::on(&finding).or(forecast.failing_hook().and(advice::on(&Finding::PolicyFailed))),
         detail: chain.detail.filter(|detail| !message.contains(detail.as_str())),
+        kept_awake: chain.kept_awake,
         cause: finding.name().into(),
         message,
         operation: attempt.map(|(operation, attempt, since)| Operation {

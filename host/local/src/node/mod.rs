@@ -1,4 +1,5 @@
 //! A simulated scheduler and kubelet. No container runs: a pod's annotations say how it behaves.
+//! [`run_pods`] also runs their commands, as plain processes.
 //!
 //! A pod is bound and Ready at once, in two writes, unless:
 //!
@@ -10,8 +11,10 @@
 //! | been resized beyond the node's 1000 CPUs or 4Ti | `PodResizePending`, `Infeasible` |
 //! | one of the [`annotation`]s | what that annotation says |
 
+mod commands;
 mod containers;
 mod plan;
+mod processes;
 mod registration;
 mod resize;
 mod runtime_size;
@@ -21,6 +24,8 @@ mod status;
 mod tests;
 mod worker;
 mod workers;
+
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use futures::StreamExt;
@@ -44,8 +49,17 @@ const HOST_IP: &str = "127.0.0.1";
 /// Pass [`client_for(USER)`](crate::ControlPlane::client_for). Fails only if the node cannot be
 /// registered; later errors are retried.
 pub async fn run(client: Client) -> Result<()> {
+    serve(client, None).await
+}
+
+/// Likewise, and it runs each container that has a `command`. Their files and logs go below `home`.
+pub async fn run_pods(client: Client, home: &Path) -> Result<()> {
+    serve(client, Some(home)).await
+}
+
+async fn serve(client: Client, home: Option<&Path>) -> Result<()> {
     let node = registration::register(&client).await.context("cannot register the simulated node")?;
-    let mut workers = Workers::new(client.clone(), node.metadata.labels.unwrap_or_default());
+    let mut workers = Workers::new(client.clone(), node.metadata.labels.unwrap_or_default(), home);
 
     let this_node = watcher::Config::default().fields(&format!("metadata.name={NAME}"));
     let mut nodes =

@@ -22,6 +22,13 @@ pub struct Facts<'a> {
     pub deleted_for: SignedDuration,
     pub ip: Ipv4Addr,
     pub node_labels: &'a Labels,
+    /// What became of its commands, if they ran and no longer do.
+    pub ending: Option<&'a Ending>,
+}
+
+pub enum Ending {
+    CannotStart(String),
+    Exited(Behavior),
 }
 
 #[derive(Debug, PartialEq)]
@@ -63,7 +70,12 @@ fn schedule(pod: &Pod, spec: &PodSpec, facts: &Facts) -> Step {
 }
 
 fn run(pod: &Pod, spec: &PodSpec, facts: &Facts) -> Step {
-    let script = Script::read(pod.annotations());
+    let mut script = Script::read(pod.annotations());
+    match facts.ending {
+        Some(Ending::CannotStart(why)) => script.mistake = Some(why.clone()),
+        Some(Ending::Exited(behavior)) => script.behavior = *behavior,
+        None => {}
+    }
     let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
     let grace = pod.metadata.deletion_grace_period_seconds.map(SignedDuration::from_secs);
     if script.behavior == Behavior::Manual {

@@ -60,6 +60,7 @@ impl World {
             deleted_for: SignedDuration::from_secs(self.second - self.deleted_at),
             ip: Ipv4Addr::new(127, 1, 0, 7),
             node_labels: &self.node_labels,
+            ending: None,
         };
         plan::next(&serde_json::from_value::<Pod>(self.pod.clone()).unwrap(), &facts)
     }

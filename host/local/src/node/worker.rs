@@ -1,6 +1,7 @@
 //! Carries out the plan for one pod, one write at a time.
 
 use std::net::Ipv4Addr;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,7 +13,10 @@ use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
 
 use super::NAME;
-use super::plan::{self, Facts, Labels, Step};
+use super::commands::Commands;
+use super::containers::is_running;
+use super::plan::{self, Ending, Facts, Labels, Step};
+use super::processes::{Processes, has_commands};
 
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 
@@ -22,6 +26,9 @@ pub struct Worker {
     pub node_labels: watch::Receiver<Labels>,
     pub updates: watch::Receiver<Pod>,
     pub ip: Ipv4Addr,
+    /// Set if commands are run.
+    pub home: Option<Arc<Path>>,
+    pub commands: Commands,
 }
 
 enum Wake {
@@ -43,12 +50,51 @@ impl Worker {
                 deleted_for: deleted.read(pod.metadata.deletion_timestamp.is_some()),
                 ip: self.ip,
                 node_labels: &self.node_labels.borrow_and_update().clone(),
+                ending: if let Commands::Ended(ending, _) = &self.commands { Some(ending) } else { None },
             };
-            let wake = self.take(plan::next(&pod, &facts), pod).await;
-            if self.sleep(wake).await.is_err() {
-                return;
+            let step = plan::next(&pod, &facts);
+            if self.start_or_stop_commands(&step, &pod).await {
+                continue;
+            }
+            let restart_policy =
+                pod.spec.as_ref().and_then(|spec| spec.restart_policy.clone()).unwrap_or_default();
+            let wake = self.take(step, pod).await;
+            let mut commands = std::mem::take(&mut self.commands);
+            tokio::select! {
+                outcome = self.sleep(wake) => if outcome.is_err() {
+                    return;
+                },
+                () = commands.advance(&restart_policy) => {}
+            }
+            self.commands = commands;
+        }
+    }
+
+    /// Makes true what the next report says. Returns whether it did anything, and the plan may differ now.
+    async fn start_or_stop_commands(&mut self, step: &Step, pod: &Pod) -> bool {
+        let Some((home, spec)) = self.home.as_ref().zip(pod.spec.as_ref().filter(|it| has_commands(it)))
+        else {
+            return false;
+        };
+        let should_run = matches!(step, Step::Report(status) if status.container_statuses.iter().flatten().any(is_running));
+        let has_ended = matches!(step, Step::Report(status) if matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")));
+        match std::mem::take(&mut self.commands) {
+            Commands::Unstarted if should_run => {
+                self.commands = match Processes::start(&self.client, home, pod, spec, self.ip).await {
+                    Ok(processes) => Commands::Running(processes),
+                    Err(error) => Commands::backing_off(Ending::CannotStart(format!("{error:#}"))),
+                };
+            }
+            Commands::Running(processes) if has_ended => {
+                let grace = pod.metadata.deletion_grace_period_seconds.unwrap_or(0);
+                processes.stop(Duration::from_secs(grace.unsigned_abs())).await;
+            }
+            unchanged => {
+                self.commands = unchanged;
+                return false;
             }
         }
+        true
     }
 
     async fn take(&self, step: Step, pod: Pod) -> Wake {

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::net::Ipv4Addr;
+use std::path::Path;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Pod;
@@ -24,12 +25,16 @@ pub struct Workers {
     pods: HashMap<String, watch::Sender<Pod>>,
     tasks: JoinSet<()>,
     listing: Vec<Pod>,
-    /// Addresses are never reused: there are sixteen million.
+    /// Set if commands are run.
+    home: Option<Arc<Path>>,
+    /// Addresses are never reused.
     last_ip: Ipv4Addr,
 }
 
 impl Workers {
-    pub fn new(client: Client, node_labels: Labels) -> Self {
+    pub fn new(client: Client, node_labels: Labels, home: Option<&Path>) -> Self {
+        // Processes listen on these, so two such nodes on one machine should not hand out the same.
+        let network = if home.is_some() { 2 + (std::process::id() % 200) as u8 } else { 1 };
         Self {
             client,
             write_slots: Arc::new(Semaphore::new(CONCURRENT_WRITES)),
@@ -37,7 +42,8 @@ impl Workers {
             pods: HashMap::new(),
             tasks: JoinSet::new(),
             listing: Vec::new(),
-            last_ip: Ipv4Addr::new(127, 1, 0, 0),
+            home: home.map(Arc::from),
+            last_ip: Ipv4Addr::new(127, network, 0, 0),
         }
     }
 
@@ -80,6 +86,8 @@ impl Workers {
             node_labels: self.node_labels.subscribe(),
             updates,
             ip,
+            home: self.home.clone(),
+            commands: <_>::default(),
         };
         self.tasks.spawn(worker.run());
     }

@@ -5,11 +5,13 @@ mod worlds;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use berm_core::api::RefusalKind;
+use berm_core::view::Kind;
 use stateright::{Checker, HasDiscoveries, Model, Property};
 
 use crate::history::surviving;
 use crate::invariants::Violation;
 use crate::moves::Kinds;
+use crate::routers::RouterMove;
 use crate::store::{self, StoreMove};
 use crate::story::Story;
 use crate::{Failure, History, Move, World};
@@ -119,6 +121,7 @@ impl SmallWorld {
                     .next()
                     .map(|flight| flight.next_move(seat))
                     .or_else(|| world.prompt_move(seat, self.lagging))
+                    .or_else(|| world.pending_router_moves().find(is_prompt).map(Move::Router))
             });
         }
         Ok(())
@@ -147,6 +150,11 @@ impl SmallWorld {
     }
 }
 
+/// What matters in a drain is when a router sees the Sandbox, and when the leader hears of routers.
+fn is_prompt(next: &RouterMove) -> bool {
+    matches!(next, RouterMove::Watch(_, Kind::Pod) | RouterMove::Report(_))
+}
+
 impl Model for SmallWorld {
     type State = State;
     type Action = Choice;
@@ -173,6 +181,7 @@ impl Model for SmallWorld {
             let trips = leader.trips.iter().map(|trip| StoreMove::Advance(seat, store::name(&trip.0)));
             choices.extend(trips.map(Move::Store).map(Choice::Ordinary));
         }
+        choices.extend(world.pending_router_moves().map(Move::Router).map(Choice::Ordinary));
         let wake = world.leaders.iter().filter_map(|leader| leader.core.next_wake()).min();
         let timer = wake.filter(|_| choices.is_empty() && state.timers > 0);
         choices.extend(timer.map(|at| Choice::Timer(Move::Wait(at.0.saturating_sub(world.now.0)))));

@@ -12,6 +12,7 @@ use crate::deletion::Propagation;
 use crate::moves::Kinds;
 use crate::node::Fate;
 use crate::plugins::{Gate, Plugins};
+use crate::routers::RouterMove;
 use crate::settings::{Relic, Setting};
 use crate::store::StoreMove;
 use crate::users::{Image, User, place};
@@ -65,6 +66,13 @@ pub fn worlds() -> Vec<SmallWorld> {
     );
     let wake = annotate(Claim, "a", annotation::WAKE, Some("1"));
     let lifetime = |action| Move::SwapPolicy(Plugins::Lifetime(action));
+    let routed = |routers: &[u8]| {
+        let started = Vec::from_iter(routers.iter().map(|it| Move::Router(RouterMove::Start(*it))));
+        let (configure, flow) = (Move::Router(RouterMove::Configure), Move::Router(RouterMove::Flow(0)));
+        [&[configure][..], &may_end, &started, &[flow]].concat()
+    };
+    let request = |router| Move::Router(RouterMove::Request(router, "a".into()));
+    let (suspend, new_router) = (lifetime(Action::Suspend), Move::Router(RouterMove::Start(1)));
 
     vec![
         world(
@@ -81,6 +89,8 @@ pub fn worlds() -> Vec<SmallWorld> {
             .slow(&[Pod])
             .chores()
             .timers(0),
+        world("drain", &routed(&[0]), &[suspend.clone(), request(0)]).slow(&[Sandbox]).timers(0),
+        world("new-router", &routed(&[0]), &[suspend, new_router, request(1)]).slow(&[]).timers(0),
         world(
             "expire-and-retry",
             &may_end,

@@ -3,6 +3,8 @@
 //! To add one, implement [`Invariant`] in a file of its own, and give it a line in `guarantees!`.
 
 mod g10_limit_holds;
+mod g11_no_request_lost;
+mod g12_only_the_named_sandbox;
 mod g1_served_or_cleaned;
 mod g2_no_revival;
 mod g3_no_stall_no_overshoot;
@@ -18,12 +20,14 @@ mod g9_no_bad_rollout;
 use std::fmt;
 
 use berm_core::hook::{Answer, Question};
+use berm_core::router::Target;
 use berm_core::session::Record;
-use berm_core::view::Uid;
+use berm_core::view::{Key, Uid};
 use berm_core::{Event, Time};
 
 use crate::leader::{Leader, Sent};
 use crate::plugins::Gate;
+use crate::routers::RouterPod;
 use crate::server::{Change, Server};
 use crate::store::Store;
 
@@ -35,6 +39,8 @@ pub(crate) struct Scene<'a> {
     pub leaders: &'a [Leader],
     pub strays: &'a [Sent],
     pub store: Option<&'a Store>,
+    pub expects_routers: bool,
+    pub routers: &'a [RouterPod],
     pub now: Time,
 }
 
@@ -56,6 +62,11 @@ trait Invariant {
 
     /// A write reached the session store, which now holds this.
     fn stored(&mut self, id: &Uid, record: Option<&Record>) -> Check {
+        Ok(())
+    }
+
+    /// A router sent a request that named this Sandbox.
+    fn forwarded(&mut self, sandbox: &Key, target: &Target) -> Check {
         Ok(())
     }
 
@@ -120,6 +131,8 @@ guarantees! {
     G8 "quiet at rest" g8_quiet_at_rest::QuietAtRest,
     G9 "a bad template empties no gradual pool" g9_no_bad_rollout::NoBadRollout,
     G10 "a limit holds under a burst" g10_limit_holds::LimitHolds,
+    G11 "no request is lost to a suspension" g11_no_request_lost::NoRequestLost,
+    G12 "a request reaches only the Sandbox that it names" g12_only_the_named_sandbox::OnlyTheNamedSandbox,
 }
 
 impl Judge {
@@ -145,6 +158,10 @@ impl Judge {
 
     pub fn stored(&mut self, id: &Uid, record: Option<&Record>) -> Result<(), Violation> {
         self.check(|invariant| invariant.stored(id, record))
+    }
+
+    pub fn forwarded(&mut self, sandbox: &Key, target: &Target) -> Result<(), Violation> {
+        self.check(|invariant| invariant.forwarded(sandbox, target))
     }
 
     pub fn unhindered(&mut self, server: &Server) -> Result<(), Violation> {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use berm_cluster::preflight::Scope;
+use berm_cluster::routers::{Membership, RouterListener};
 use berm_cluster::{Connection, SessionStore};
 use berm_core::Digest;
 use clap::Args;
@@ -15,7 +16,7 @@ use crate::args::go_syntax::go_boolean;
 use crate::args::values::{self, BindAddress};
 use crate::args::{PluginArgs, Tuning};
 use crate::logging::Logging;
-use crate::settings;
+use crate::{endpoints, settings};
 
 #[derive(Debug, Args)]
 #[command(args_override_self = true, mut_args = go_boolean)]
@@ -51,6 +52,15 @@ pub struct RunArgs {
     /// Serve /healthz and /readyz here. Port 0 picks a free port, and a lone 0 serves nothing
     #[arg(long, value_name = "ADDRESS", default_value = ":8081")]
     pub health_probe_bind_address: BindAddress,
+
+    /// Take the pods of this ServiceAccount for routers: hear their activity, and put no sandbox to sleep
+    /// until each has confirmed
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = values::service_account)]
+    pub router_service_account: Option<(String, String)>,
+
+    /// Listen for those routers here
+    #[arg(long, value_name = "ADDRESS", default_value = ":8082", requires = "router_service_account")]
+    pub router_bind_address: BindAddress,
 
     /// Keep session records in this Valkey or Redis: redis://HOST[:PORT], or rediss:// for TLS.
     /// The password comes from BERM_SESSION_STORE_PASSWORD
@@ -113,7 +123,7 @@ impl RunArgs {
 
     /// The flags that were given and do nothing here, each with the reason.
     pub fn ignored(&self) -> impl Iterator<Item = (&str, &'static str)> {
-        self.given.iter().filter_map(|flag| Some((flag.as_str(), upstream::why_ignored(flag)?)))
+        upstream::UNUSED.among(&self.given)
     }
 
     /// The tuning flags, with what `agent-sandbox-config` sets.
@@ -121,6 +131,17 @@ impl RunArgs {
         let namespace = self.config_namespace.as_deref().filter(|name| !name.is_empty());
         let namespace = namespace.unwrap_or(&scope.policy_namespace);
         settings::tuning(client, namespace, self.config_dir.as_deref(), &self.tuning, &self.given).await
+    }
+
+    pub async fn router_listener(&self, connection: &Connection) -> Result<Option<RouterListener>> {
+        let Some((namespace, name)) = self.router_service_account.clone() else { return Ok(None) };
+        let socket = endpoints::bind("routers", &self.router_bind_address, "--router-bind-address").await?;
+        let socket = socket.context("--router-service-account needs a --router-bind-address")?;
+        Ok(Some(RouterListener::start(
+            socket,
+            connection.client.clone(),
+            Membership::ServiceAccount { namespace, name },
+        )))
     }
 
     pub fn session_store(&self, connection: &Connection) -> Result<Option<SessionStore>> {

@@ -7,15 +7,15 @@ use anyhow::Result;
 use berm_cluster::leader::Election;
 use berm_cluster::policy_configmaps::{Ledgers, PolicySync};
 use berm_cluster::preflight::{self, Scope};
+use berm_cluster::routers::RouterListener;
 use berm_cluster::telemetry::{Health, Journal, Metrics, Telemetry, Traces};
 use berm_cluster::{Connection, ControlLoop, SessionStore, WatchedCore};
-use berm_core::Config;
+use berm_core::{Config, Routers};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::args::RunArgs;
-use super::endpoints;
-use crate::args::Tuning;
+use crate::endpoints;
 use crate::plugin_host::start_host;
 
 /// Long enough for ordinary plugins. One that is slow to compile must not hold up every sandbox,
@@ -27,7 +27,7 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(1);
 /// A process that has started, and may lead.
 struct Replica {
     scope: Scope,
-    tuning: Tuning,
+    config: Config,
     control_loop: ControlLoop,
     policies: PolicySync,
 }
@@ -36,6 +36,7 @@ struct Replica {
 pub async fn run(
     connection: Connection,
     args: RunArgs,
+    routers: Option<RouterListener>,
     health: Health,
     stop: CancellationToken,
 ) -> Result<()> {
@@ -43,7 +44,8 @@ pub async fn run(
     let metrics = Metrics::default();
     let journal = args.journal.as_ref().map(|path| Journal::open(path, metrics.clone())).transpose()?;
     let telemetry = Telemetry { health, metrics, traces, journal };
-    let started = stop.run_until_cancelled(Replica::start(&connection, &args, telemetry.clone())).await;
+    let started =
+        stop.run_until_cancelled(Replica::start(&connection, &args, routers, telemetry.clone())).await;
     let Some((mut replica, watched)) = started.transpose()? else { return Ok(()) };
 
     let outcome = match &replica.scope.lease_namespace {
@@ -65,6 +67,7 @@ impl Replica {
     async fn start(
         connection: &Connection,
         args: &RunArgs,
+        routers: Option<RouterListener>,
         telemetry: Telemetry,
     ) -> Result<(Replica, WatchedCore)> {
         let (client, sessions) = (connection.client.clone(), args.session_store(connection)?);
@@ -80,17 +83,14 @@ impl Replica {
         );
         let tuning = args.load_tuning(&client, &scope).await?;
 
-        let (scrape, probes) = (endpoints::metrics(&telemetry), endpoints::health_probes(&telemetry.health));
-        endpoints::serve("metrics", scrape, &args.metrics_bind_address, "--metrics-bind-address").await?;
-        endpoints::serve(
-            "health probes",
-            probes,
-            &args.health_probe_bind_address,
-            "--health-probe-bind-address",
-        )
-        .await?;
+        serve_endpoints(args, &telemetry).await?;
 
-        let mut watched = start_watches(&client, &scope, &tuning, sessions.is_some(), &telemetry);
+        let config = Config {
+            sessions: sessions.is_some(),
+            routers: if routers.is_some() { Routers::Attached } else { Routers::Off },
+            ..tuning.config(0)
+        };
+        let mut watched = start_watches(&client, &scope, &config, &telemetry);
         let load = async {
             let host = start_host(args.plugins.limits.get()).await?;
             let registries = &args.plugins.plugin_registries;
@@ -106,8 +106,9 @@ impl Replica {
         watched.on_restore = Some(policies.relist_trigger());
         let (rate_limit, muted) = (tuning.rate_limit(), tuning.muted());
         let ledgers = Ledgers::new(client.clone(), &scope.policy_namespace);
-        let control_loop = ControlLoop { client, rate_limit, muted, host, ledgers, sessions, telemetry };
-        Ok((Replica { scope, tuning, control_loop, policies }, watched))
+        let control_loop =
+            ControlLoop { client, rate_limit, muted, host, ledgers, sessions, routers, telemetry };
+        Ok((Replica { scope, config, control_loop, policies }, watched))
     }
 
     /// Alternates between standby and leader. It does not exit on losing the Lease: after an outage of
@@ -138,8 +139,8 @@ impl Replica {
             }
             self.policies.lead(false);
             health.end_term();
-            let ControlLoop { client, sessions, telemetry, .. } = &self.control_loop;
-            standby = start_watches(client, &self.scope, &self.tuning, sessions.is_some(), telemetry);
+            let ControlLoop { client, telemetry, .. } = &self.control_loop;
+            standby = start_watches(client, &self.scope, &self.config, telemetry);
             standby.on_restore = Some(self.policies.relist_trigger());
         }
     }
@@ -163,14 +164,23 @@ impl Replica {
     }
 }
 
+async fn serve_endpoints(args: &RunArgs, telemetry: &Telemetry) -> Result<()> {
+    let (telemetry, [live, ready]) = (telemetry.clone(), [(); 2].map(|()| telemetry.health.clone()));
+    let scrape = endpoints::metrics(move || {
+        let telemetry = telemetry.clone();
+        async move { telemetry.scrape().await }
+    });
+    let probes = endpoints::health_probes(move || live.liveness(), move || ready.readiness());
+    endpoints::serve(scrape, &args.metrics_bind_address, probes, &args.health_probe_bind_address).await
+}
+
 /// Each term has a core of its own, with a new seed for the names of pool members.
 fn start_watches(
     client: &kube::Client,
     scope: &Scope,
-    tuning: &Tuning,
-    sessions: bool,
+    config: &Config,
     telemetry: &Telemetry,
 ) -> WatchedCore {
-    let config = Config { sessions, ..tuning.config(fastrand::u64(..)) };
+    let config = Config { seed: fastrand::u64(..), ..config.clone() };
     WatchedCore::start(client.clone(), scope.namespace.clone(), config, telemetry.health.clone())
 }

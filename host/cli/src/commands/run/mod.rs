@@ -3,7 +3,6 @@
 mod args;
 pub mod controller;
 mod dry_run;
-mod endpoints;
 pub mod upstream;
 
 use std::path::Path;
@@ -21,6 +20,7 @@ pub async fn run(args: RunArgs, stop: CancellationToken) -> Result<()> {
         dry_run::run(connection, args, stop).await
     } else {
         tokio::spawn(crate::allocator::trim_regularly());
-        controller::run(connection, args, <_>::default(), stop).await
+        let routers = args.router_listener(&connection).await?;
+        controller::run(connection, args, routers, <_>::default(), stop).await
     }
 }

@@ -7,6 +7,7 @@ mod berm;
 mod existing;
 mod family;
 mod objects;
+mod sleep;
 mod upstream;
 
 use std::fmt;
@@ -23,6 +24,7 @@ use tokio::sync::Notify;
 use self::berm::BermMetrics;
 use self::existing::Existing;
 use self::objects::ObjectGauges;
+use self::sleep::SleepMetrics;
 use self::upstream::UpstreamMetrics;
 use super::{CompletedCall, Health};
 
@@ -38,6 +40,7 @@ struct Inner {
     berm: BermMetrics,
     upstream: UpstreamMetrics,
     objects: ObjectGauges,
+    sleep: SleepMetrics,
     recount_requested: Notify,
     recounted: Notify,
 }
@@ -49,6 +52,7 @@ impl Default for Metrics {
             berm: BermMetrics::register(&mut registry),
             upstream: UpstreamMetrics::register(&mut registry),
             objects: ObjectGauges::register(&mut registry),
+            sleep: SleepMetrics::register(&mut registry),
             registry: registry.into(),
             recount_requested: Notify::new(),
             recounted: Notify::new(),
@@ -76,6 +80,7 @@ impl Metrics {
         // Dashboards add up the replicas, so only the leader may count the cluster's objects.
         if !health.leads() {
             self.0.objects.clear();
+            self.0.sleep.clear();
             self.forget_all_but(&Existing::default());
         }
         self.0.berm.forget_removed_policies();
@@ -94,13 +99,18 @@ impl Metrics {
     pub(crate) fn recount(&self, core: &Controller) {
         let _registry = self.registry();
         self.0.objects.recount(core);
-        self.forget_deleted(core);
+        self.sweep(core);
         self.0.recounted.notify_waiters();
     }
 
-    /// Removes the series of the namespaces, pools and templates that are gone.
-    pub(crate) fn forget_deleted(&self, core: &Controller) {
+    pub(crate) fn begin_term(&self) {
+        self.0.sleep.begin_term();
+    }
+
+    /// Counts the time slept, and removes the series of the namespaces, pools and templates that are gone.
+    pub(crate) fn sweep(&self, core: &Controller) {
         if core.has_listed() {
+            self.0.sleep.recount(core);
             self.forget_all_but(&Existing::in_cache_of(core));
         }
     }
@@ -117,6 +127,9 @@ impl Metrics {
     }
 
     pub(super) fn reported(&self, report: &Report, core: &Controller) {
+        if let Report::Woke { asleep_since } = report {
+            self.0.sleep.add(*asleep_since, crate::clock::now());
+        }
         self.0.berm.reported(report);
         self.0.upstream.reported(report, core);
     }

@@ -6,6 +6,7 @@ use super::status::Next;
 use crate::Step;
 use crate::keys::annotation;
 use crate::plan::{Plan, Planner, deletion};
+use crate::report::Report;
 use crate::status::{Cause, Operation, Progress, Reason, SandboxState};
 use crate::util::Digest;
 use crate::view::{View, reason, type_};
@@ -46,11 +47,18 @@ fn asleep<'a>(planner: &mut Planner, ctx: &SandboxContext<'a>) -> Plan<Next<'a>>
     // Two edits since the last status may have been a suspension and a return to `Running`.
     let observed = ctx.stored().get(type_::READY).map_or(0, |ready| ready.observed_generation);
     let may_have_resumed = ctx.sandbox.meta.generation > observed.saturating_add(1);
-    if ctx.record.as_ref().and_then(|record| record.inputs) == Some(wake_hash(ctx)) && !may_have_resumed {
+    let is_unchanged =
+        ctx.record.as_ref().and_then(|record| record.inputs) == Some(wake_hash(ctx)) && !may_have_resumed;
+    let step = if planner.state.routers.is_wanted(&ctx.sandbox.meta) {
+        Step::WakeForRequest
+    } else if is_unchanged {
         return sleep(planner, ctx, ctx.stored().get(type_::SUSPENDED).map_or("", |it| &it.message));
-    }
-    confirm_claim(planner, ctx)?;
-    restart(planner, ctx, Step::Wake, Operation::Resume)
+    } else {
+        confirm_claim(planner, ctx)?;
+        Step::Wake
+    };
+    let woke = ctx.stored().holding(type_::SUSPENDED).map(|it| Report::Woke { asleep_since: it.since });
+    Ok(restart(planner, ctx, step, Operation::Resume)?.reporting(woke))
 }
 
 /// A sleep lasts until this changes.

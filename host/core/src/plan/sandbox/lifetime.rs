@@ -5,24 +5,39 @@ use std::time::Duration;
 use smol_str::format_smolstr;
 
 use super::role::Role;
-use super::{SandboxContext, expiry, hold, status};
+use super::{SandboxContext, busy_probe, drain, expiry, hold, kept_awake, status};
 use crate::guard::{self, Guard};
 use crate::hook::encoding::{parse_duration, parse_time};
 use crate::hook::lifetime::{Action, Input};
 use crate::hook::{self, Hook, Ruling};
 use crate::keys::annotation;
+use crate::memory::Attempt;
 use crate::plan::expiry::Expiry;
 use crate::plan::{Plan, Planner, budget};
 use crate::status::{CauseKind, Progress, SandboxState};
 use crate::util::quoted;
 use crate::view::{Kind, Meta, View, type_};
-use crate::{Text, Time};
+use crate::{Routers, Text, Time};
 
-/// Ends the plan only to record a verdict. The rest of it goes on while a policy thinks or a guard holds it.
+/// Ends the plan only to carry a verdict out. The rest of it goes on while a policy thinks or a guard holds it.
 pub(super) fn plan(planner: &mut Planner, ctx: &SandboxContext) -> Plan {
+    follow_policy(planner, ctx)?;
+    drain::cancel(planner);
+    Ok(())
+}
+
+fn follow_policy(planner: &mut Planner, ctx: &SandboxContext) -> Plan {
     let is_asked = ctx.is_handed_out() && planner.state.has_policy_for(Hook::Lifetime, ctx.subject_meta());
-    let Some(began) = is_asked.then(|| service_began(ctx)).flatten() else { return Ok(()) };
+    let Some(began) = is_asked.then(|| service_began(ctx)).flatten() else {
+        planner.memory.sleep = None;
+        return Ok(());
+    };
     let Ok(ruling) = ask(planner, ctx, began) else { return Ok(()) };
+    if let Ruling::NoOpinion | Ruling::Verdict { action: hook::Action::Lifetime(Action::Keep(_)), .. } =
+        ruling
+    {
+        kept_awake::note_answer(planner, ctx);
+    }
     let Ruling::Verdict {
         policy,
         action: hook::Action::Lifetime(action @ (Action::Suspend | Action::Expire)),
@@ -37,6 +52,9 @@ pub(super) fn plan(planner: &mut Planner, ctx: &SandboxContext) -> Plan {
     planner.last_reply(Hook::Lifetime).into_iter().for_each(|reply| reply.vetoed |= is_known);
     if !passes_guards(planner, ctx, &policy, action, began) {
         planner.memory.vetoed = planner.last_reply(Hook::Lifetime).filter(|it| it.vetoed).map(|_| action);
+        return Ok(());
+    }
+    if action == Action::Suspend && !drain::is_complete(planner, ctx, &policy)? {
         return Ok(());
     }
     // The permission, or what keeps it awake, may have changed since the cache last heard of it.
@@ -72,12 +90,29 @@ fn ask(planner: &mut Planner, ctx: &SandboxContext, began: Time) -> Plan<Ruling>
         suspended,
         ..Input::default()
     };
+    let was_told_unknown = planner.memory.sleep.as_ref().is_some_and(|it| it.attempt.traffic.is_none());
+    if was_told_unknown && planner.state.routers.knows_activity() {
+        planner.last_reply(Hook::Lifetime).into_iter().for_each(|reply| reply.until = Some(now));
+    }
+
+    let (meta, mut attempt) = (&ctx.sandbox.meta, None);
     let complete = |planner: &Planner, input: &mut hook::Input| {
         if let hook::Input::Lifetime(input) = input {
-            input.waiting_for_room = waiting_for_room(planner, &ctx.sandbox.meta.key.namespace);
+            let routers = &planner.state.routers;
+            input.waiting_for_room = waiting_for_room(planner, &meta.key.namespace);
+            input.activity = routers.activity(meta, now);
+            let traffic = input.activity.as_ref().map(kept_awake::by_traffic);
+            attempt = Some(Attempt { traffic, uses: routers.uses(meta), ..Attempt::default() });
         }
     };
-    planner.ask_lazily(&ctx.role.subject(ctx.sandbox), &(), hook::Input::Lifetime(input), complete)
+    let ruling =
+        planner.ask_lazily(&ctx.role.subject(ctx.sandbox), &(), hook::Input::Lifetime(input), complete);
+    if let Some(attempt) = attempt.filter(|_| planner.config.routers == Routers::Attached) {
+        let sleep = planner.memory.sleep.get_or_insert_default();
+        sleep.attempt = attempt;
+        sleep.kept_awake.take_if(|_| ctx.sandbox.is_stopped());
+    }
+    ruling
 }
 
 fn waiting_for_room(planner: &Planner, namespace: &Text) -> u32 {
@@ -102,14 +137,18 @@ fn passes_guards(
         planner.defer(Hook::Lifetime);
         return false;
     }
-    if action == Action::Suspend && !may_sleep(planner, ctx, policy, began) {
+    let sleeps = action == Action::Suspend;
+    if sleeps && !(may_sleep(planner, ctx, policy, began) && drain::is_possible(planner, ctx, policy)) {
         planner.defer(Hook::Lifetime);
         return false;
     }
+    let probe = authority(planner, ctx).and_then(|it| it.annotation(annotation::BUSY_PROBE));
     // A sleep costs nothing of a budget, and stops only once that is used up.
     let (subject, handed_out) = (&ctx.role.subject(ctx.sandbox), action == Action::Expire);
     let target = budget::Target { subject, pod: ctx.pod(), attempt: 0, handed_out };
     planner.renew_if_deferred(Hook::Lifetime).is_ok()
+        && (!sleeps || drain::is_verdict_current(planner, ctx))
+        && probe.filter(|_| sleeps).is_none_or(|probe| busy_probe::is_idle(planner, ctx, policy, probe))
         && matches!(budget::allows_at_rate(planner, Hook::Lifetime, policy, &target), Ok(true))
 }
 
@@ -142,9 +181,11 @@ fn may_sleep(planner: &mut Planner, ctx: &SandboxContext, policy: &Text, began: 
     let Some(ready) = ctx.stored().holding(type_::READY).filter(|_| is_serving) else { return false };
     let has_woken = ctx.stored().get(type_::SUSPENDED).is_some_and(|it| it.since > began);
     let woken_until = has_woken.then(|| ready.since + guard::SHORTEST_WAKE);
-    let until = woken_until.max(keep_awake_until(planner, ctx).ok().flatten());
-    let is_kept_awake = until.is_some_and(|until| !planner.is_due(until));
-    if is_kept_awake {
+    let asked_until = keep_awake_until(planner, ctx).ok().flatten();
+    let is_kept_awake = woken_until.max(asked_until).is_some_and(|until| !planner.is_due(until));
+    if asked_until.is_some() {
+        kept_awake::veto(planner, policy, kept_awake::BY_ANNOTATION.into());
+    } else if is_kept_awake {
         planner.veto(Hook::Lifetime, policy, Guard::KeepAwake);
     }
     !is_kept_awake

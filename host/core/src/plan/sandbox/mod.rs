@@ -1,9 +1,12 @@
 //! A Sandbox: its one pod, its volumes and Service, and its status.
 
 mod asked_size;
+mod busy_probe;
 mod deleting;
+mod drain;
 mod expiry;
 mod hold;
+mod kept_awake;
 mod labels;
 mod lifetime;
 mod parts;

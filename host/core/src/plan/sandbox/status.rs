@@ -5,7 +5,7 @@ use std::time::Duration;
 use smol_str::format_smolstr;
 
 use super::role::Role;
-use super::{SandboxContext, service};
+use super::{SandboxContext, kept_awake, service};
 use crate::Step;
 use crate::api::{Status, Verb};
 use crate::plan::conditions::{ConditionsBuilder, matters_to_clients, new_warning};
@@ -52,6 +52,10 @@ impl<'a> Next<'a> {
         Next(Some(Change { step, conditions, pod, is_verdict: true, refused: None, report }))
     }
 
+    pub fn reporting(self, report: Option<Report>) -> Next<'a> {
+        Next(self.0.map(|change| Change { report, ..change }))
+    }
+
     pub fn after_refusal(self, refused: Option<Kind>) -> Next<'a> {
         Next(self.0.map(|change| Change { refused, ..change }))
     }
@@ -60,7 +64,7 @@ impl<'a> Next<'a> {
 pub(super) fn publish(planner: &mut Planner, ctx: &SandboxContext, next: Next) -> Plan {
     let Some(Change { step, conditions, pod, is_verdict, refused, report }) = next.0 else { return Ok(()) };
     let (sandbox, stored) = (ctx.sandbox, ctx.stored());
-    let status = complete(planner, ctx, conditions, pod);
+    let status = complete(planner, ctx, step, conditions, pod);
     if status == sandbox.status {
         return Ok(());
     }
@@ -91,13 +95,14 @@ pub(super) fn publish(planner: &mut Planner, ctx: &SandboxContext, next: Next) -
 fn complete(
     planner: &Planner,
     ctx: &SandboxContext,
+    step: Step,
     mut conditions: ConditionsBuilder,
     pod: Option<&Pod>,
 ) -> SandboxStatus {
     let sandbox = ctx.sandbox;
     let is_asleep = matches!(conditions.state(), SandboxState::Asleep);
-    if !sandbox.suspended && !is_asleep && sandbox.meta.parse_error.is_none() {
-        conditions.set(type_::SUSPENDED, false, reason::NOT_SUSPENDED, "");
+    if !sandbox.suspended && !is_asleep && step != Step::Drain && sandbox.meta.parse_error.is_none() {
+        conditions.set(type_::SUSPENDED, false, reason::NOT_SUSPENDED, kept_awake::message(planner, ctx));
     }
     let scheduled = type_::POD_SCHEDULED;
     if matches!(conditions.state(), SandboxState::Expired) {

@@ -4,27 +4,36 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use berm_harness::Berm;
+use rustix::process::Pid;
 
-fn mib(berm: &Berm, field: &str) -> Result<f64> {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", berm.pid()))?;
+fn mib(process: Pid, field: &str) -> Result<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
     let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
     Ok(value.with_context(|| format!("no {field} in /proc"))?.trim().parse::<f64>()? / 1024.0)
 }
 
 /// The most that was ever resident, with the pages of the program's own file.
 pub fn peak_mib(berm: &Berm) -> Result<f64> {
-    mib(berm, "VmHWM:")
+    peak_mib_of(berm.pid())
+}
+
+pub fn peak_mib_of(process: Pid) -> Result<f64> {
+    mib(process, "VmHWM:")
 }
 
 /// Heap, stacks and plugins' machine code. The pages of the program's own file are left out: the
 /// kernel drops them at will, which would hide a leak.
 pub fn anonymous_mib(berm: &Berm) -> Result<f64> {
-    Ok(mib(berm, "RssAnon:")? + mib(berm, "VmSwap:")?)
+    Ok(mib(berm.pid(), "RssAnon:")? + mib(berm.pid(), "VmSwap:")?)
 }
 
 /// User and system time, of all its threads.
 pub fn cpu(berm: &Berm) -> Result<Duration> {
-    let stat = std::fs::read_to_string(format!("/proc/{}/stat", berm.pid()))?;
+    cpu_of(berm.pid())
+}
+
+pub fn cpu_of(process: Pid) -> Result<Duration> {
+    let stat = std::fs::read_to_string(format!("/proc/{process}/stat"))?;
     let fields = stat.rsplit_once(") ").context("no name in /proc")?.1.split(' ');
     let ticks: u64 = fields.skip(11).take(2).map(str::parse::<u64>).sum::<Result<_, _>>()?;
     // Linux reports hundredths, whatever its own tick.

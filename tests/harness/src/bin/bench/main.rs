@@ -6,6 +6,7 @@ mod failover;
 mod floor;
 mod gauges;
 mod overload;
+mod router;
 mod scale;
 mod speed;
 mod stage;
@@ -62,6 +63,14 @@ enum Benchmark {
     Swaps,
     /// A trace on `berm local`, against what `berm policy simulate` makes of it
     Trace,
+    /// The router's CPU and memory beside nginx's, and the time of a wake
+    Router {
+        #[arg(long, default_value_t = 4)]
+        rounds: usize,
+        /// How long each round loads each proxy
+        #[arg(long, default_value_t = 8)]
+        seconds: u32,
+    },
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -75,6 +84,7 @@ async fn main() -> Result<()> {
         Benchmark::Churn { minutes } => churn::run(&berm, minutes).await,
         Benchmark::Failover => failover::run(&berm).await,
         Benchmark::Swaps => swaps::run(&berm).await,
+        Benchmark::Router { rounds, seconds } => router::run(&berm, rounds, seconds).await,
         Benchmark::Trace => trace::run(&berm).await,
     }
 }

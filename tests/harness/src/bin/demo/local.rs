@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
-use berm_harness::{Output, PATIENCE};
+use berm_harness::{Output, PATIENCE, python};
 use berm_local::{Process, ScratchDir};
 use rustix::process::Signal;
 
@@ -22,7 +22,13 @@ impl Local {
         let tmp = ScratchDir::new("berm-demo-")?;
         let ((stdout, stdout_pipe), (stderr, stderr_pipe)) = (Output::capture()?, Output::capture()?);
         let mut command = Command::new(berm);
-        command.arg("local").env("TMPDIR", tmp.path()).stdout(stdout_pipe).stderr(stderr_pipe);
+        // The pods get the same Python as the SDK.
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let path = std::env::join_paths(
+            [python()?.with_file_name("")].into_iter().chain(std::env::split_paths(&path)),
+        )?;
+        command.args(["local", "--run-pods"]).env("PATH", path);
+        command.env("TMPDIR", tmp.path()).stdout(stdout_pipe).stderr(stderr_pipe);
         Ok(Self { process: Process::spawn(command)?, stdout, stderr, tmp })
     }
 

@@ -2,6 +2,7 @@
 
 mod local;
 mod screen;
+mod sleep;
 mod stage;
 mod story;
 
@@ -35,7 +36,7 @@ async fn run(berm: &Path) -> Result<()> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let screen = Screen::new();
     screen.step("Start a real control plane, a simulated node and Berm");
-    screen.command("berm local");
+    screen.command("berm local --run-pods");
     let local = Local::spawn(berm)?;
 
     let story = async { story::tell(&Stage::set(&local, &screen).await?).await };

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use berm_harness::{Audit, CONFIG_MAP, Namespace, Object};
+use berm_harness::{Audit, CONFIG_MAP, Namespace, Object, PATIENCE, python};
 use berm_local::{ScratchDir, Tools};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -25,6 +25,7 @@ pub struct Stage<'a> {
     pub audit: Audit,
     kubectl: PathBuf,
     kubeconfig: PathBuf,
+    router: PathBuf,
     /// Keeps kubectl from writing to the user's home.
     kubectl_cache: ScratchDir,
 }
@@ -43,6 +44,7 @@ impl<'a> Stage<'a> {
             audit,
             kubectl: Tools::find()?.kubectl,
             kubeconfig,
+            router: local.announced("export BERM_ROUTER=").await?,
             kubectl_cache: ScratchDir::new("berm-kubectl-")?,
         })
     }
@@ -60,18 +62,34 @@ impl<'a> Stage<'a> {
 
     async fn kubectl(&self, arguments: &str) -> Result<String> {
         self.screen.command(&format!("kubectl {}", arguments.replace('\n', " \\\n       ")));
-        let output = tokio::process::Command::new(&self.kubectl)
+        self.output(&self.kubectl, arguments).await
+    }
+
+    /// Shows a script's name, runs it, and returns what it printed.
+    pub async fn python(&self, script: &str) -> Result<String> {
+        self.screen.command(&format!("python {script}"));
+        tokio::time::timeout(PATIENCE, self.output(&python()?, script))
+            .await
+            .context("the script does not end")?
+    }
+
+    async fn output(&self, program: &Path, arguments: &str) -> Result<String> {
+        let output = tokio::process::Command::new(program)
             .args(arguments.split_whitespace())
+            // No proxy is meant for loopback.
+            .env_clear()
+            .env("BERM_ROUTER", &self.router)
             .current_dir(Path::new(REPOSITORY))
             .env("KUBECONFIG", &self.kubeconfig)
             .env("KUBECACHEDIR", self.kubectl_cache.path())
             .kill_on_drop(true)
             .output()
             .await
-            .context("cannot run kubectl")?;
+            .with_context(|| format!("cannot run {}", program.display()))?;
         ensure!(
             output.status.success(),
-            "kubectl failed: {}",
+            "{} failed: {}",
+            program.display(),
             String::from_utf8_lossy(&output.stderr).trim()
         );
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())

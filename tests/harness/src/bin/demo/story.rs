@@ -19,6 +19,7 @@ pub async fn tell(stage: &Stage<'_>) -> Result<()> {
     a_policy_holds_readiness(stage).await?;
     let revision = a_plugin_grows_the_pool(stage).await?;
     a_broken_revision_is_refused(stage, &revision).await?;
+    crate::sleep::a_request_wakes_a_sandbox(stage).await?;
     nothing_is_written_at_rest(stage).await
 }
 

@@ -1,0 +1,117 @@
+//! Connections to pods. An idle one belongs to a pod's UID, since addresses are reused.
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::Result;
+use berm_core::router::Target;
+use berm_core::view::Uid;
+use futures::future::Either;
+use http::{HeaderValue, Request, Response};
+use hyper::body::Incoming;
+use hyper::client::conn::{TrySendError, http1, http2};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use tokio::net::TcpStream;
+use tokio::time::{Instant, timeout};
+
+use crate::body::Upload;
+use crate::server::MAX_BUFFER;
+use crate::{lock, tcp};
+
+const DIAL_TIMEOUT: Duration = Duration::from_secs(3);
+/// Shorter than servers commonly wait, which is two seconds or more. A request that crosses a server's own
+/// close is lost, since nobody can tell whether it was read.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Backends {
+    /// The last is the one that was used last.
+    idle: Mutex<HashMap<Place, Vec<(Backend, Instant)>>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Place {
+    pod: Uid,
+    port: u16,
+    is_grpc: bool,
+}
+
+/// It carries one request at a time, so that no gRPC call waits for another's window.
+pub struct Backend {
+    place: Place,
+    /// Its address and port.
+    pub authority: HeaderValue,
+    sender: Sender,
+}
+
+enum Sender {
+    Http1(http1::SendRequest<Upload>),
+    Http2(http2::SendRequest<Upload>),
+}
+
+impl Backend {
+    /// The error has the request, if none of it was written.
+    pub fn send(
+        &mut self,
+        request: Request<Upload>,
+    ) -> impl Future<Output = Result<Response<Incoming>, TrySendError<Request<Upload>>>> + use<> {
+        match &mut self.sender {
+            Sender::Http1(sender) => Either::Left(sender.try_send_request(request)),
+            Sender::Http2(sender) => Either::Right(sender.try_send_request(request)),
+        }
+    }
+
+    fn is_ready(&self) -> bool {
+        match &self.sender {
+            Sender::Http1(sender) => sender.is_ready(),
+            Sender::Http2(sender) => sender.is_ready(),
+        }
+    }
+}
+
+impl Backends {
+    pub fn take(&self, target: &Target, port: u16, is_grpc: bool) -> Option<Backend> {
+        let mut idle = lock(&self.idle);
+        let idle = idle.get_mut(&Place { pod: target.pod.clone(), port, is_grpc })?;
+        let index = idle.iter().rposition(|(backend, _)| backend.is_ready())?;
+        let (backend, since) = idle.remove(index);
+        (since.elapsed() < IDLE_TIMEOUT).then_some(backend)
+    }
+
+    pub fn put(&self, backend: Backend) {
+        lock(&self.idle).entry(backend.place.clone()).or_default().push((backend, Instant::now()));
+    }
+
+    pub fn close_idle(&self) {
+        let now = Instant::now();
+        lock(&self.idle).retain(|_, idle| {
+            idle.retain(|(_, since)| now < *since + IDLE_TIMEOUT);
+            !idle.is_empty()
+        });
+    }
+
+    pub async fn dial(&self, target: &Target, port: u16, is_grpc: bool) -> Result<Backend> {
+        let address = SocketAddr::new(target.address.parse()?, port);
+        let connection = timeout(DIAL_TIMEOUT, TcpStream::connect(address)).await??;
+        tcp::configure(&connection)?;
+        // A connection's failure reaches whoever has a request on it.
+        let sender = if is_grpc {
+            let mut settings = http2::Builder::new(TokioExecutor::new());
+            settings.initial_stream_window_size(4 * MAX_BUFFER).max_send_buf_size(MAX_BUFFER as usize);
+            let (sender, connection) =
+                settings.max_header_list_size(MAX_BUFFER).handshake(TokioIo::new(connection)).await?;
+            tokio::spawn(connection);
+            Sender::Http2(sender)
+        } else {
+            let mut settings = http1::Builder::new();
+            let (sender, connection) =
+                settings.max_buf_size(MAX_BUFFER as usize).handshake(TokioIo::new(connection)).await?;
+            tokio::spawn(connection.with_upgrades());
+            Sender::Http1(sender)
+        };
+        let place = Place { pod: target.pod.clone(), port, is_grpc };
+        Ok(Backend { place, authority: address.to_string().try_into()?, sender })
+    }
+}
