@@ -15,7 +15,7 @@ use futures::stream::FuturesUnordered;
 use http::header::HOST;
 use http::{Request, StatusCode};
 use tokio::net::{TcpStream, lookup_host};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::body::Upload;
 use crate::{LeaderAddress, Shared, Token};
@@ -25,6 +25,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const RECONNECT_AFTER: Duration = Duration::from_millis(250);
 /// The leader has had the API server review a token, which is not to be asked of it four times a second.
 const AFTER_REFUSAL: Duration = Duration::from_secs(5);
+/// A start or a handover takes less.
+const ORDINARY_GAP: Duration = Duration::from_secs(5);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
@@ -38,31 +40,30 @@ impl std::fmt::Display for Refused {
 
 /// It never returns.
 pub async fn report(shared: Arc<Shared>) {
-    let mut last_complaint = None;
+    let (mut lost_at, mut last_complaint) = (Instant::now(), None);
     loop {
-        let Err(error) = match &shared.options.leader {
-            Some(leader) => connect_and_converse(&shared, leader, &mut last_complaint).await,
-            None => Err(anyhow::anyhow!("--controller is not set")),
+        let error = match find(shared.options.leader.as_ref()).await {
+            Ok((stream, address)) => {
+                tracing::info!(%address, "Reporting to the leader");
+                let Err(error) = converse(&shared, stream).await;
+                shared.metrics.connected.set(0);
+                (lost_at, last_complaint) = (Instant::now(), None);
+                error
+            }
+            Err(error) => error,
         };
-        shared.metrics.connected.set(0);
-        let complaint = sanitize(&format!("{error:#}"));
-        if last_complaint.replace(complaint.clone()).as_ref() != Some(&complaint) {
+        let (complaint, is_refused) = (sanitize(&format!("{error:#}")), error.is::<Refused>());
+        let is_notable = is_refused || lost_at.elapsed() > ORDINARY_GAP;
+        if is_notable && last_complaint.replace(complaint.clone()).as_ref() != Some(&complaint) {
             tracing::warn!(error = %complaint, "No stream to the leader, so no request wakes a sandbox");
         }
         // A report also forgets the Sandboxes that are gone. The next stream begins with a whole one.
         shared.table.with(|core| core.report(now()));
-        sleep(if error.is::<Refused>() { AFTER_REFUSAL } else { RECONNECT_AFTER }).await;
+        sleep(if is_refused { AFTER_REFUSAL } else { RECONNECT_AFTER }).await;
     }
 }
 
-async fn connect_and_converse(
-    shared: &Shared,
-    leader: &LeaderAddress,
-    last_complaint: &mut Option<berm_core::Text>,
-) -> Result<Infallible> {
-    let (mut stream, address) = find(leader).await?;
-    tracing::info!(%address, "Reporting to the leader");
-    *last_complaint = None;
+async fn converse(shared: &Shared, mut stream: Stream) -> Result<Infallible> {
     shared.metrics.connected.set(1);
     shared.table.with(|core| core.report_afresh());
     let (mut heartbeats, mut probes) = (tokio::time::interval(HEARTBEAT), FuturesUnordered::new());
@@ -84,7 +85,8 @@ async fn connect_and_converse(
 }
 
 /// Tries every replica at once, so that one which is unreachable delays nothing.
-async fn find(leader: &LeaderAddress) -> Result<(Stream, SocketAddr)> {
+async fn find(leader: Option<&LeaderAddress>) -> Result<(Stream, SocketAddr)> {
+    let leader = leader.context("--controller is not set")?;
     let token = match &leader.token {
         Token::Fixed(token) => token.clone(),
         Token::File(path) => {

@@ -18,7 +18,9 @@ pub(super) fn on(finding: &Finding) -> Option<&'static str> {
             "A new value of the annotation berm.dev/retry starts it again. A claim then gets a new Sandbox."
         }
         Finding::Suspended => "Set the Sandbox's spec.operatingMode to Running to resume it.",
-        Finding::Asleep => "Give it, or its claim, a new value of the annotation berm.dev/wake to wake it.",
+        Finding::Asleep => {
+            "To wake it, send it a request through the router, or give it or its claim a new value of the annotation berm.dev/wake."
+        }
         Finding::MultiplePods => "Delete all of its pods but one.",
         Finding::HeldByPolicy => SATISFY_POLICY,
         Finding::PolicyFailed => {

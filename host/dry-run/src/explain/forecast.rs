@@ -6,7 +6,7 @@ use anyhow::Result;
 use berm_core::Step;
 use berm_core::diagnosis::{Diagnosis, Finding};
 use berm_core::guard::Guard;
-use berm_core::hook::{Failure, Hook, Ruling};
+use berm_core::hook::{Failure, Hook, Input, Ruling};
 use berm_core::status::CauseKind;
 use berm_core::view::{Kind, Object, Ref};
 use berm_policy::{Evaluation, duration_text};
@@ -96,7 +96,14 @@ impl Forecast {
         }
         if forecast.next.is_empty() {
             let hours = Duration::from_hours(dry_run.elapsed().as_secs() / 3600);
+            let may_turn_idle = forecast.evaluations.iter().any(|(_, asked)| {
+                let is_awake = matches!(&asked.question.input, Input::Lifetime(it) if it.ready_for.is_some());
+                is_awake && asked.answer.ask_again.is_some()
+            });
             let what = match dry_run.is_idle() || hours >= Duration::from_hours(24) {
+                _ if may_turn_idle => {
+                    "Berm asks the lifetime policies again, with the activity by then".into()
+                }
                 true => "Berm does nothing until something changes".into(),
                 false => {
                     let minutes = Duration::from_mins(dry_run.elapsed().as_secs() / 60);
