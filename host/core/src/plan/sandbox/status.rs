@@ -100,8 +100,13 @@ fn complete(
     pod: Option<&Pod>,
 ) -> SandboxStatus {
     let sandbox = ctx.sandbox;
-    let is_asleep = matches!(conditions.state(), SandboxState::Asleep);
-    if !sandbox.suspended && !is_asleep && step != Step::Drain && sandbox.meta.parse_error.is_none() {
+    let is_stopping = matches!(conditions.state(), SandboxState::Suspending | SandboxState::Suspended);
+    let ends_drain = ctx.stored().is_draining() && !is_stopping;
+    let should_run = !sandbox.suspended && sandbox.meta.parse_error.is_none();
+    if (should_run || ends_drain)
+        && step != Step::Drain
+        && !matches!(conditions.state(), SandboxState::Asleep)
+    {
         conditions.set(type_::SUSPENDED, false, reason::NOT_SUSPENDED, kept_awake::message(planner, ctx));
     }
     let scheduled = type_::POD_SCHEDULED;
