@@ -14,6 +14,8 @@ toolchain := $(cache)/wasm-toolchain
 pins.tools := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 valkey-server=9.1.0 kubernetes-helm=4.2.0
 pins.wasm-toolchain := rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
 pins.shellcheck := shellcheck=0.11.0
+pins.cargo-deny := cargo-deny=0.19.0
+pins.syft := syft=1.44.0
 pins.python := python=3.13.16
 pins.node := nodejs=24.16.0
 pins.certificates := ca-certificates=2026.10.18
@@ -93,8 +95,8 @@ image: binary $(cache)/certificates ## Write the container image to dist/, with 
 	@mkdir -p dist
 	@packaging/image $(binary) '$(cache)/certificates/ssl/cacert.pem' $(version) $(image)
 
-dist: image tools ## Write the image, the binary's archive, the chart, manifests and checksums to dist/
-	@packaging/dist $(binary) '$(abspath $(helm))' $(version) dist
+dist: image tools $(cache)/syft ## Write the image, the binary's archive, the chart, manifests, an SBOM and checksums to dist/
+	@packaging/dist $(binary) '$(abspath $(helm))' '$(cache)/syft/bin/syft' $(version) dist
 
 test-node: image tools sdk $(cache)/kubelet ## Run the image by the chart on a real kubelet. Needs root
 	PATH='$(abspath $(BERM_TOOLS))/bin:$(cache)/kubelet/bin':"$$PATH" tests/node/run $(image)
@@ -139,8 +141,12 @@ lint-rust:
 lint-templates:
 	MAKEFLAGS= tests/authoring/lint "$(bin)/berm" '$(cache)'
 
-lint-sources: $(cache)/shellcheck test-tools authoring
+lint-sources: $(cache)/shellcheck $(cache)/cargo-deny test-tools authoring
 	cargo fmt --all --check
+	for workspace in . plugins; do \
+	  '$(cache)/cargo-deny/bin/cargo-deny' --locked --log-level error --manifest-path $$workspace/Cargo.toml \
+	    check --config deny.toml licenses bans sources || exit; \
+	done
 	for patch in tests/mutants/*.patch; do git apply --check "$$patch" || exit; done
 	git grep --untracked -zlE '^#!.*[/ ](ba)?sh( |$$)' -- ':!*.md' ':!*.rs' | xargs -0 $</bin/shellcheck --external-sources
 	cd tests/sdk && for check in 'ruff format --check --config pyproject.toml' 'ruff check --config pyproject.toml' mypy; do \
@@ -156,7 +162,7 @@ lint-sources: $(cache)/shellcheck test-tools authoring
 
 # The pins are recorded last, so an interrupted install is redone just as a changed pin is.
 # The lock, where flock exists, makes a second checkout wait for the first one's install.
-$(addprefix $(cache)/,tools wasm-toolchain shellcheck python node certificates kubelet): $(cache)/%: FORCE
+$(addprefix $(cache)/,tools wasm-toolchain shellcheck cargo-deny syft python node certificates kubelet): $(cache)/%: FORCE
 	@mkdir -p '$(cache)'
 	@set -e; exec 9>'$@.lock'; \
 	if command -v flock >/dev/null; then flock 9; fi; \
