@@ -154,6 +154,19 @@ rbac:
   create: true
   # true on a cluster with the admission plugin of this name, such as OpenShift.
   ownerReferencesPermissionEnforcement: false
+  # Add the four kinds to the roles view, edit and admin, and make a ClusterRole for tenants who may only claim.
+  userRoles: false
+
+# Closes every port of the controller and the router, but the controller's to its routers.
+networkPolicy:
+  enabled: false
+  # Who may scrape /metrics, as the `from` of an ingress rule. Empty is nobody.
+  metricsFrom: []
+  # Likewise, who may send requests to the router. The SDKs' default tunnel needs no rule.
+  requestsFrom: []
+  # If there are any, the controller's only egress rules. It needs the API server, and perhaps DNS, a session
+  # store, registries and a collector.
+  egress: []
 
 extraArgs: []
 extraEnv: []

@@ -49,7 +49,12 @@ priorityClassName: system-cluster-critical
 podLabels: {team: agents}
 podAnnotations: {example.com/note: "1"}
 serviceAccount: {name: controller, annotations: {example.com/role: berm}}
-rbac: {ownerReferencesPermissionEnforcement: true}
+rbac: {ownerReferencesPermissionEnforcement: true, userRoles: true}
+networkPolicy:
+  enabled: true
+  metricsFrom: [{namespaceSelector: {matchLabels: {team: monitoring}}}]
+  requestsFrom: [{ipBlock: {cidr: 10.0.0.0/8}}]
+  egress: [{ports: [{port: 443}]}]
 extraArgs: [--plugin-memory=128Mi]
 extraEnv: [{name: RUST_LOG, value: info}]
 extraVolumes: [{name: scratch, emptyDir: {}}]

@@ -168,6 +168,21 @@ async fn with_every_value_set_its_pod_is_restricted_and_its_arguments_parse() ->
         assert!(!account.may(verb, resource, routers.name()).await?, "{verb} {resource}");
     }
 
+    let ingress = async |namespace: &Namespace, name| {
+        let rules = namespace.get(NETWORK_POLICY, name).await?["spec"]["ingress"].take();
+        anyhow::Ok(Vec::from_iter(
+            rules.items("").iter().map(|it| (it.text("/ports/0/port").to_owned(), it["from"][0].clone())),
+        ))
+    };
+    let [(metrics, _), (link, peer)] = &ingress(&own, "berm").await?[..] else { panic!("not two rules") };
+    assert_eq!([metrics, link], ["metrics", "routers"]);
+    assert_eq!(peer["podSelector"], router["spec"]["selector"]);
+    assert_eq!(peer["namespaceSelector"]["matchLabels"]["kubernetes.io/metadata.name"], routers.name());
+    assert_eq!(
+        ingress(&routers, "berm-router").await?[1],
+        ("proxy".into(), json!({"ipBlock": {"cidr": "10.0.0.0/8"}}))
+    );
+
     // A dry run contacts neither the store nor the collector.
     let mut berm = command(&cluster, BERM);
     let output =

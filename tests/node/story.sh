@@ -129,7 +129,7 @@ expect "the replicas' restarts" "$(field pods '.items[*].status.containerStatuse
 
 step "The router, and the SDK through its default tunnel to a sandbox that sleeps and wakes"
 release --set router.enabled=true --set router.authzMode=allow-all
-for disk in one two three; do
+for disk in one two three four; do
   kubectl create --filename - >/dev/null <<EOF
 {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "$disk"}, "spec": {"capacity": {"storage": "1Gi"},
  "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/var/lib/$disk", "type": "DirectoryOrCreate"}}}
@@ -156,5 +156,26 @@ is_kept_awake() { [[ $(field "sandbox/$sandbox" '.status.conditions[?(@.type=="S
 eventually is_kept_awake
 ip -netns client link set eth0 down
 await "sandbox/$sandbox" --for condition=Suspended
+
+step "The roles for users, and the SDK as a tenant who may only claim"
+release --reuse-values --set rbac.userRoles=true --set networkPolicy.enabled=true
+for role in view edit admin berm-system:berm:claimant; do
+  kubectl create rolebinding "${role##*:}" --clusterrole "$role" --user "${role##*:}" >/dev/null
+done
+who_may() { for user in view edit admin claimant; do kubectl auth can-i --quiet --as $user "$@" && echo -n "$user "; done; true; }
+eventually kubectl auth can-i --as admin list sandboxclaims
+eventually kubectl auth can-i --as admin create sandboxes
+expect "who reads Sandboxes" "$(who_may list sandboxes)" 'view edit admin claimant '
+expect "who claims" "$(who_may create sandboxclaims)" 'edit admin claimant '
+expect "who writes Sandboxes" "$(who_may patch sandboxes)" 'edit admin '
+expect "who writes templates" "$(who_may patch sandboxtemplates)" 'edit admin '
+expect "who writes a status" "$(who_may patch sandboxclaims --subresource status)" ''
+kubectl create serviceaccount tenant >/dev/null
+kubectl create rolebinding tenant --clusterrole berm-system:berm:claimant --serviceaccount default:tenant >/dev/null
+cp "$KUBECONFIG" tenant.yaml
+kubectl --kubeconfig tenant.yaml config set-credentials tenant --token "$(kubectl create token tenant)" >/dev/null
+kubectl --kubeconfig tenant.yaml config set-context test --user tenant >/dev/null
+told=$(KUBECONFIG=tenant.yaml BERM_ROUTER=http://$router:8080 timeout 120 "$BERM_PYTHON" -I "$here/../../examples/runtime/agent.py")
+expect "what the tenant's agent says" "$told" "*woke it and read 'Carry on.'*"
 
 step "All is as it should be"

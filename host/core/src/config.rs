@@ -33,6 +33,10 @@ pub struct Config {
     /// Whether there is a session store.
     pub sessions: bool,
     pub routers: Routers,
+    /// Whether to write `sandbox-name`, `pod-name` and `controller-first-observed-at`.
+    pub upstream_annotations: bool,
+    /// How many objects a new leader plans in one go, beside those that a user waits for. At least 1.
+    pub first_looks_per_round: usize,
     /// The core's only randomness. It must differ between runs, since it names pool members.
     pub seed: u64,
 }
@@ -64,6 +68,8 @@ impl Default for Config {
             extensions: true,
             sessions: false,
             routers: Routers::Off,
+            upstream_annotations: false,
+            first_looks_per_round: 200,
             seed: 0,
         }
     }

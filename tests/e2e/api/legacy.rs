@@ -85,3 +85,26 @@ async fn a_claims_old_network_policy_is_deleted_and_its_launch_type_filled_in() 
     test.wait(SANDBOX, bound(&claim), |it| it.label(LAUNCH_TYPE) == launch.label(LAUNCH_TYPE)).await?;
     ensure_alive(&test, NETWORK_POLICY, &foreign).await.map(drop)
 }
+
+#[tokio::test]
+async fn upstreams_annotations_are_there_by_the_first_ready_if_asked_for() -> Result<()> {
+    const SANDBOX_NAME: &str = "agents.x-k8s.io/sandbox-name";
+    const POD_NAME: &str = "agents.x-k8s.io/pod-name";
+    let mut test = Test::start_with(BERM, |launch| launch.switch("--upstream-annotations")).await?;
+    let member = warm_pool(&test, "p", 1).await?.remove(0);
+    test.apply(pool("empty", "p", 0)).await?;
+    let claims = test.record(CLAIM).await?;
+
+    for (name, pool, warm) in [("warm", "p", Some(member.name())), ("cold", "empty", None)] {
+        test.apply(claim(name, pool)).await?;
+        let first = claims.wait(|it| it.object.name() == name && it.object.is_ready()).await?.object;
+        assert_eq!(first.annotation(SANDBOX_NAME), warm);
+        let observed = first.annotation("agents.x-k8s.io/controller-first-observed-at").unwrap_or_default();
+        assert!(observed.parse::<jiff::Timestamp>()? >= first.text("/metadata/creationTimestamp").parse()?);
+        assert_eq!(test.get(SANDBOX, bound(&first)).await?.annotation(POD_NAME), Some(bound(&first)));
+    }
+    test.patch(SANDBOX, "cold", mode("Suspended")).await?;
+    test.wait(SANDBOX, "cold", |it| it.is("Suspended") && it.annotation(POD_NAME).is_none()).await?;
+    full(&test, "p", 1).await?;
+    assert_quiet_across_a_restart(&mut test).await
+}

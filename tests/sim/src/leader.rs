@@ -7,7 +7,7 @@ use berm_core::api::{Call, Outcome, Verb};
 use berm_core::guard::Charge;
 use berm_core::hook::Question;
 use berm_core::view::{Kind, Object};
-use berm_core::{Config, Controller, Event, Routers, Ticket};
+use berm_core::{Config, Controller, Event, Ticket};
 
 use crate::moves::{Move, Seat, Which};
 use crate::routers::RollCalls;
@@ -66,16 +66,15 @@ impl Sent {
 }
 
 impl Leader {
-    pub fn new(term: u32, server: &Server, sessions: bool, routers: Routers, is_standby: bool) -> Leader {
-        // The limit on destructive verdicts is low enough for a short history to reach it.
+    pub fn new(term: u32, server: &Server, options: Config, is_standby: bool) -> Leader {
+        // The limits are low enough for a short history to reach them.
         let config = Config {
             seed: term.into(),
-            sessions,
-            routers,
             max_pool_size: MAX_POOL_SIZE,
             destructive_verdict_rate: 0.05,
             grace_period: std::time::Duration::from_secs(60),
-            ..Config::default()
+            first_looks_per_round: 2,
+            ..options
         };
         let core = if is_standby { Controller::standby(config) } else { Controller::new(config) };
         let mut leader = Leader {

@@ -74,6 +74,8 @@ pub enum Move {
     StandBy,
     /// It takes over, with whatever its watches have yet to deliver.
     Elect(Seat),
+    /// The controller is restarted with `--upstream-annotations`.
+    UseUpstreamAnnotations,
     SwapPolicy(Plugins),
     /// In milliseconds.
     Wait(u64),
@@ -125,7 +127,7 @@ impl Move {
             Move::LandLate(_) => "LandLate",
             Move::Answer(..) => "Answer",
             Move::Charge(..) => "Charge ends",
-            Move::Kill(_) => "Kill",
+            Move::Kill(_) | Move::UseUpstreamAnnotations => "Kill",
             Move::Overlap => "Overlap",
             Move::StandBy => "StandBy",
             Move::Elect(_) => "Elect",
@@ -226,6 +228,7 @@ impl fmt::Display for Move {
             Move::Answer(seat, actor) => write!(f, "a policy answers {} about {}", who(seat), Short(actor)),
             Move::Charge(seat, fate) => write!(f, "the oldest charge of {}: {fate:?}", who(seat)),
             Move::Kill(seat) => write!(f, "{} is killed", who(seat)),
+            Move::UseUpstreamAnnotations => write!(f, "the leader restarts, to write upstream's annotations"),
             Move::Overlap => write!(f, "a second leader starts"),
             Move::StandBy => write!(f, "a standby starts"),
             Move::Elect(_) => write!(f, "the standby is elected"),

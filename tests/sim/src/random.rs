@@ -428,6 +428,7 @@ impl Dice {
         let is_routed = self.is_routed;
         store
             .into_iter()
+            .chain((self.rng.u8(..8) == 0).then_some(Move::UseUpstreamAnnotations))
             .chain(routers.into_iter().filter(|_| is_routed))
             .chain(users.map(Move::User))
             .chain([Move::Flow(0, Kinds::NONE)])

@@ -42,18 +42,15 @@ pub fn run() {
 
     let mut cluster = Cluster::new(POOL_SIZE, usize::MAX);
     println!(
-        "| Sandboxes | The core's time per claim, refill included | From the lists to every first plan |"
+        "| Sandboxes | The core's time per claim, refill included | A takeover's longest round of plans | Its relist | All of it |"
     );
-    println!("|---|---|---|");
+    println!("|---|---|---|---|---|");
     for sandboxes in [2_000, 20_000, 200_000] {
         cluster.claim(sandboxes - POOL_SIZE - MEASURED_CLAIMS - cluster.served);
         cluster.time_in_core = Duration::ZERO;
         cluster.claim(MEASURED_CLAIMS);
-        println!(
-            "| {sandboxes} | {:.0?} | {:.1?} |",
-            cluster.time_in_core / MEASURED_CLAIMS,
-            cluster.restart()
-        );
+        let (each, [longest, relist, all]) = (cluster.time_in_core / MEASURED_CLAIMS, cluster.take_over());
+        println!("| {sandboxes} | {each:.0?} | {longest:.0?} | {relist:.0?} | {all:.1?} |");
     }
 }
 
@@ -89,17 +86,29 @@ impl Cluster {
         }
     }
 
-    /// How long a new core takes over all that there is.
-    fn restart(&self) -> Duration {
-        let mut core = Controller::new(Config::default());
+    /// A standby that has listed everything is elected. Returns its longest round of first plans, the round in
+    /// which it takes its relist in, and the time until it has planned every object.
+    fn take_over(&self) -> [Duration; 3] {
         let list = |kind| {
-            let objects = Vec::from_iter(self.core.objects(kind).cloned());
+            let mut objects = Vec::from_iter(self.core.objects(kind).cloned());
+            // A list shares nothing with the cache, and must be freed.
+            objects.iter_mut().for_each(|object| _ = object.meta_mut());
             let as_of = objects.iter().map(|object| object.meta().version).max().unwrap_or_default();
             Event::Listed { kind, as_of, objects }
         };
-        let (lists, began) = (Vec::from_iter(core.kinds().map(list)), Instant::now());
-        core.handle_all(lists, self.now);
-        began.elapsed()
+        let mut core = Controller::standby(Config::default());
+        core.handle_all(Vec::from_iter(core.kinds().map(list)), self.now);
+        let relist = list(Kind::Sandbox);
+        let round = |core: &mut Controller, event| {
+            let began = Instant::now();
+            core.handle(event, self.now);
+            began.elapsed()
+        };
+        let (mut rounds, relisting) = (vec![round(&mut core, Event::Elected)], round(&mut core, relist));
+        while core.has_backlog() {
+            rounds.push(round(&mut core, Event::Tick));
+        }
+        [rounds.iter().max().copied().unwrap_or_default(), relisting, relisting + rounds.iter().sum()]
     }
 
     fn put(&mut self, object: impl Into<Object>) {

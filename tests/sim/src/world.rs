@@ -7,7 +7,7 @@ use berm_core::api::{Outcome, Refusal};
 use berm_core::hook::Hook;
 use berm_core::report::Report;
 use berm_core::view::{Kind, Object};
-use berm_core::{Event, Request, Routers, Time, session};
+use berm_core::{Config, Event, Request, Routers, Time, session};
 
 use crate::Move;
 use crate::budget::{ChargeFate, Ledgers};
@@ -43,6 +43,7 @@ pub struct World {
     /// What is yet to be restored.
     pub(crate) backup: VecDeque<Object>,
     pub(crate) judge: Judge,
+    has_upstream_annotations: bool,
     terms: u32,
 }
 
@@ -53,7 +54,7 @@ impl World {
     /// An empty cluster with one leader. With `only`, other guarantees may break unnoticed.
     pub fn new(only: Option<Guarantee>) -> World {
         let server = Server::default();
-        let (leaders, judge) = (vec![Leader::new(1, &server, false, Routers::Off, false)], Judge::new(only));
+        let (leaders, judge) = (vec![Leader::new(1, &server, Config::default(), false)], Judge::new(only));
         World {
             now: DAWN,
             server,
@@ -67,6 +68,7 @@ impl World {
             had_admission: false,
             backup: VecDeque::new(),
             judge,
+            has_upstream_annotations: false,
             terms: 1,
         }
     }
@@ -160,6 +162,10 @@ impl World {
                 return self.start(*next == Move::StandBy, story);
             }
             Move::Kill(_) | Move::Overlap | Move::StandBy => return Ok(false),
+            Move::UseUpstreamAnnotations => {
+                self.has_upstream_annotations = true;
+                return self.apply(&Move::Kill(0), story);
+            }
             Move::Elect(seat) => return self.elect(*seat, story),
             Move::Store(next) => return self.move_store(next, story),
             Move::Router(next) => return self.move_router(next, story),
@@ -234,6 +240,7 @@ impl World {
         answer
             .or((!leader.charges.is_empty()).then_some(Move::Charge(seat, ChargeFate::Served)))
             .or(trip)
+            .or(leader.core.has_backlog().then_some(Move::Wait(0)))
             .or_else(|| Some(Move::Deliver(seat, leader.behind().find(|kind| !lagging.has(*kind))?)))
     }
 
@@ -317,7 +324,9 @@ impl World {
     pub(crate) fn start(&mut self, as_standby: bool, story: &mut Story) -> Made {
         self.terms += 1;
         let routers = if self.routers.is_some() { Routers::Attached } else { Routers::Off };
-        self.leaders.push(Leader::new(self.terms, &self.server, self.store.is_some(), routers, as_standby));
+        let (sessions, upstream_annotations) = (self.store.is_some(), self.has_upstream_annotations);
+        let options = Config { sessions, routers, upstream_annotations, ..Config::default() };
+        self.leaders.push(Leader::new(self.terms, &self.server, options, as_standby));
         let policies = Event::PoliciesChanged(self.plugins.installed(&self.ledgers));
         self.tell(self.leaders.len() - 1, policies, story).map(|()| true)
     }

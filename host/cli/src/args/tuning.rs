@@ -71,6 +71,11 @@ pub struct Tuning {
     #[arg(long, default_value = "true")]
     enable_warm_pool_eviction: bool,
 
+    /// Write the annotations sandbox-name, pod-name and controller-first-observed-at, as upstream does. That costs
+    /// three more writes for each claim
+    #[arg(long)]
+    upstream_annotations: bool,
+
     /// Write no Events on claims
     #[arg(long)]
     disable_claim_events: bool,
@@ -104,6 +109,7 @@ impl Tuning {
             label_domains: self.allowed_label_domains.0.iter().map(Into::into).collect(),
             node_labels: self.node_labels.0.iter().map(Into::into).collect(),
             extensions: self.extensions,
+            upstream_annotations: self.upstream_annotations,
             seed,
             ..Config::default()
         }

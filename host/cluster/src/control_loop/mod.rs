@@ -98,7 +98,8 @@ impl ControlLoop {
         health.begin_term();
         let mut events = watched.elect().await?;
         loop {
-            let pause = watched.core.next_wake().map(|at| at.since(now()));
+            let wake = if watched.core.has_backlog() { Some(now()) } else { watched.core.next_wake() };
+            let pause = wake.map(|at| at.since(now()));
             tokio::select! {
                 biased;
                 () = stop.cancelled() => break,

@@ -46,6 +46,11 @@ impl Cache {
         self.store(kind).all()
     }
 
+    /// In the order of their keys.
+    pub(crate) fn after(&self, kind: Kind, key: &Key) -> impl Iterator<Item = &Object> + use<'_> {
+        self.store(kind).after(key.clone())
+    }
+
     pub(crate) fn in_namespace(
         &self,
         kind: Kind,
@@ -123,6 +128,10 @@ impl Cache {
     /// Without the expired ones, which may pile up and wait for nothing.
     pub(crate) fn unready_claims_on(&self, pool: &Key) -> impl Iterator<Item = &Arc<Claim>> + use<'_> {
         self.children(pool.clone())
+    }
+
+    pub(crate) fn unready_claims(&self) -> impl Iterator<Item = &Arc<Claim>> {
+        self.store(Kind::Claim).all_children().filter_map(Claim::unwrap)
     }
 
     pub(crate) fn waiting_claims(&self, pool: &Key) -> u32 {

@@ -1,6 +1,7 @@
 //! The objects of one kind, merged from a watch and from replies. An older version never replaces a newer.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
 
 use smol_str::format_smolstr;
 
@@ -57,6 +58,16 @@ impl Store {
         self.entries.values().filter_map(|entry| entry.object.as_ref())
     }
 
+    pub fn after(&self, key: Key) -> impl Iterator<Item = &Object> {
+        self.entries
+            .range((Bound::Excluded(key), Bound::Unbounded))
+            .filter_map(|(_, entry)| entry.object.as_ref())
+    }
+
+    pub fn all_children(&self) -> impl Iterator<Item = &Object> {
+        self.children.values().flat_map(BTreeMap::values)
+    }
+
     pub fn in_namespace(&self, namespace: Text) -> impl Iterator<Item = &Object> {
         let from_there = self.entries.range(Key { namespace: namespace.clone(), name: Text::default() }..);
         let within = from_there.take_while(move |(key, _)| key.namespace == namespace);
@@ -87,12 +98,25 @@ impl Store {
                 .any(|listed| self.has_watched(listed.version) && !is_expected(listed))
     }
 
-    pub fn merge_list(&mut self, as_of: Version, objects: Vec<Object>) -> Vec<Change> {
-        let mut listed: BTreeMap<_, _> = self.entries.keys().map(|key| (key.clone(), None)).collect();
-        listed.extend(objects.into_iter().map(|object| (object.meta().key.clone(), Some(object))));
+    pub fn merge_list(&mut self, as_of: Version, mut objects: Vec<Object>) -> Vec<Change> {
+        objects.sort_by(|one, other| one.meta().key.cmp(&other.meta().key));
+        let (mut listed, mut news) = (objects.into_iter().peekable(), Vec::new());
+        // A relist finds nearly everything as it is cached, so the two are walked side by side.
+        for (key, entry) in &mut self.entries {
+            let earlier = std::iter::from_fn(|| listed.next_if(|it| it.meta().key < *key));
+            news.extend(earlier.map(|it| (it.meta().key.clone(), Some(it))));
+            match (listed.next_if(|it| it.meta().key == *key), &entry.object) {
+                (Some(new), Some(old))
+                    if (new.meta().version, &new.meta().uid) == (old.meta().version, &old.meta().uid) =>
+                {
+                    entry.as_of = entry.as_of.max(as_of)
+                }
+                (new, _) => news.push((key.clone(), new)),
+            }
+        }
+        let news = news.into_iter().chain(listed.map(|it| (it.meta().key.clone(), Some(it))));
         let changes =
-            listed.into_iter().filter_map(|(key, object)| self.merge(key, Observation { as_of, object }));
-        let changes = changes.collect();
+            news.filter_map(|(key, object)| self.merge(key, Observation { as_of, object })).collect();
         self.advance(as_of);
         changes
     }

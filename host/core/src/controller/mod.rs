@@ -6,6 +6,7 @@ mod requeue;
 mod routers;
 mod sessions;
 mod standby;
+mod takeover;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -66,6 +67,12 @@ impl Controller {
         }
         self.state.queue.requeue_due(now);
         self.requeue_waiting_claims();
+        self.plan_due(now);
+        self.look_further(now);
+        self.requests(now)
+    }
+
+    fn plan_due(&mut self, now: Time) {
         let mut plans = 0;
         while let Some(actor) = self.next_actor() {
             plans += 1;
@@ -75,6 +82,9 @@ impl Controller {
             }
         }
         self.state.still_starting.clear();
+    }
+
+    fn requests(&mut self, now: Time) -> Vec<Request> {
         let mut requests = Vec::new();
         for (call, lane, waited) in self.state.calls.dispatch(now) {
             requests.extend([Request::Call(call), Request::Report(Report::Dispatched { lane, waited })]);
@@ -183,13 +193,7 @@ impl Controller {
             Event::PoliciesChanged(policies) => self.policies_changed(policies),
             Event::Stored(request, reply) => self.stored(request, reply, now),
             Event::Router(event) => self.heard_of_routers(event, now),
-            Event::Elected => {
-                (self.is_standby, self.state.awaits_member_list) = (false, true);
-                Kind::ALL
-                    .into_iter()
-                    .filter(|kind| kind.is_planned())
-                    .for_each(|kind| self.requeue_all(kind));
-            }
+            Event::Elected => self.take_over(),
             Event::Tick => {}
         }
     }

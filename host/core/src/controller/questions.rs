@@ -49,8 +49,12 @@ impl Controller {
             |policy: &InstalledPolicy| policy.hook == Hook::Snapshot && policy.role == Role::Enforced;
         // No question is out about a sandbox that no policy matched.
         if changed.iter().any(|policy| policy.hook == Hook::Lifetime) {
-            let in_use =
-                self.cache.all(Kind::Sandbox).filter(|it| it.meta().controller_of(Kind::Pool).is_none());
+            let planned = self
+                .memories
+                .keys()
+                .filter(|it| it.kind == Kind::Sandbox)
+                .filter_map(|it| self.cache.object(it));
+            let in_use = planned.filter(|it| it.meta().controller_of(Kind::Pool).is_none());
             in_use.for_each(|sandbox| state.queue.push(sandbox.to_ref()));
         }
         // These scopes decide whether a claim may take a member.

@@ -27,6 +27,13 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
 }
 
 /// RFC 3339.
+pub(crate) fn time_text(Time(millis): Time) -> String {
+    let timestamp =
+        i64::try_from(millis).ok().and_then(|millis| jiff::Timestamp::from_millisecond(millis).ok());
+    timestamp.unwrap_or(jiff::Timestamp::MAX).to_string()
+}
+
+/// RFC 3339.
 pub fn parse_time(text: &str) -> Option<Time> {
     text.trim().parse::<jiff::Timestamp>().ok()?.as_millisecond().try_into().ok().map(Time)
 }

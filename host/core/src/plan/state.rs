@@ -35,6 +35,8 @@ pub(crate) struct PlannerState {
     pub policy_epoch: u64,
     /// The cache may lack the last leader's newest members, so no pool can be counted yet.
     pub awaits_member_list: bool,
+    /// The last object that a new leader has come to, while some are left. Claims come before Sandboxes.
+    pub first_look: Option<Ref>,
     /// Pools whose best member has no address yet. It is cleared after each round of plans, and spares
     /// each waiting claim from rating every member again.
     pub still_starting: BTreeSet<Key>,
@@ -61,10 +63,15 @@ impl PlannerState {
             snapshot_scopes: Vec::new(),
             policy_epoch: 0,
             awaits_member_list: false,
+            first_look: None,
             still_starting: BTreeSet::new(),
             standby_histories: BTreeMap::new(),
             steps: Steps::default(),
         }
+    }
+
+    pub fn has_unseen_claims(&self) -> bool {
+        self.first_look.as_ref().is_some_and(|last| last.kind == Kind::Claim)
     }
 
     /// Whether any policy but the default is asked on this hook.

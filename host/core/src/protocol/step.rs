@@ -22,7 +22,7 @@ steps! {
     SandboxReady, SandboxWaiting, SandboxFinished, SandboxInvalid, SandboxUnreadable, PodNameTaken,
     DeferLoss, Suspend, Suspended, Resume, RetryPod, RollBackPod, HoldRollBack, LiftRollBack,
     FollowClaimVerdict, RetryMember, DeleteFailedMember,
-    SeveralPods, ForgetPodName, RenewOwner,
+    SeveralPods, ForgetPodName, NotePodName, RenewOwner,
     // Deletions and restores
     SandboxDeleting, ClaimDeleting, TemplateDeleting, AbandonPod, LeaveTerminating, MemberOverdue, DeleteStranded,
     MarkRestored, ExpectRestored, TakeBack, ReleaseRestored,
@@ -39,7 +39,7 @@ steps! {
     TakeMember, AwaitMember, CreateColdSandbox, ReserveSandbox, Unbind, DeleteLoser,
     DeleteDiscardedSandbox, ClaimReady, ClaimWaiting, ClaimMirror, ClaimBlocked, JudgeOnAdoption,
     RetryClaim, RollBackClaim, LiftClaimRollBack, RestartClaim, SwitchToMember, RejectClaim, SyncSandbox,
-    ForgetSandboxName, SandboxNameTaken,
+    ForgetSandboxName, SandboxNameTaken, AnnotateAsUpstream,
     // Admission and lifetime
     QueueClaim, CallHead, YieldMember, RefuseClaim, AwaitSize, GiveUpSize, Sleep, Asleep, Wake, EndSandbox,
     // Routers

@@ -26,7 +26,7 @@ pub mod annotation {
     pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
     pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-    // Berm honours these, and never sets them.
+    // Berm honours these, and sets the first three only with `--upstream-annotations`.
     pub const POD_NAME: &str = "agents.x-k8s.io/pod-name";
     pub const SANDBOX_NAME: &str = super::label::SANDBOX_NAME;
     pub const FIRST_OBSERVED: &str = "agents.x-k8s.io/controller-first-observed-at";

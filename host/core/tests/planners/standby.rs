@@ -37,3 +37,39 @@ fn a_failover_forgets_no_claim() {
     let last = pool.claims.last().map(|claims| (claims.warm, claims.cold));
     assert_eq!((pool.history, last), (Duration::from_secs(60), Some((2, 1))));
 }
+
+#[test]
+fn a_new_leader_plans_waiting_claims_at_once_and_the_rest_in_bounded_rounds() {
+    let (mut core, now) =
+        (Controller::standby(Config { first_looks_per_round: 2, ..Config::default() }), Time(1000));
+    let list = |kind| {
+        let objects = match kind {
+            Kind::Claim => ["x", "y", "z"]
+                .map(|name| Claim { meta: meta(name), pool: "p".into(), ..Claim::default() }.into())
+                .into(),
+            Kind::Sandbox => {
+                ["a", "b", "c"].map(|name| Sandbox { meta: meta(name), ..Sandbox::default() }.into()).into()
+            }
+            _ => Vec::new(),
+        };
+        Event::Listed { kind, as_of: Version(0), objects }
+    };
+    core.handle_all(Kind::ALL.map(list), now);
+    let mut round = |event| {
+        let calls = core
+            .handle(event, now)
+            .into_iter()
+            .filter_map(|it| if let Request::Call(call) = it { Some(call) } else { None });
+        (
+            String::from_iter(std::collections::BTreeSet::from_iter(
+                calls.map(|call| call.actor.key.name.to_string()),
+            )),
+            core.has_backlog(),
+        )
+    };
+    let rounds = [Event::Elected, Event::Tick, Event::Tick, Event::Tick].map(&mut round);
+    assert_eq!(
+        rounds,
+        [("xyz", true), ("a", true), ("bc", true), ("", false)].map(|(actors, more)| (actors.into(), more))
+    );
+}

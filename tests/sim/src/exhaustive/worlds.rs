@@ -1,4 +1,4 @@
-//! The small worlds. `docs/contributing.md` gives their sizes.
+//! The small worlds. `berm-sim explore` prints their sizes.
 
 use berm_core::hook::lifetime::Action;
 use berm_core::keys::annotation;

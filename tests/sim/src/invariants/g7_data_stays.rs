@@ -122,7 +122,9 @@ impl DataStays {
     }
 
     fn judge_disruption(&mut self, Sandbox { meta, status, .. }: &Sandbox) -> Check {
-        let words = status.conditions.0.iter().flat_map(|it| it.message.split([' ', ':']));
+        // The roll-back of a resize takes no pod away, and may be an earlier policy's.
+        let disruptive = status.conditions.0.iter().filter(|it| it.reason != berm_core::view::reason::RESIZE);
+        let words = disruptive.flat_map(|it| it.message.split([' ', ':']));
         let policy = words.into_iter().find(|word| word.starts_with(POLICY_PREFIX));
         let has_run =
             Progress::read(&status.conditions).is_some_and(|it| it.operation != Operation::Provision);

@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use berm_core::api::RefusalKind;
-use berm_core::view::Kind;
+use berm_core::hook::lifetime;
+use berm_core::view::{Kind, Shutdown};
 use berm_sim::cluster::ClusterMove::{Delete, Quota, Restore, Wipe};
 use berm_sim::deletion::Propagation;
 use berm_sim::node::Fate;
 use berm_sim::plugins::Plugins;
+use berm_sim::routers::RouterMove;
 use berm_sim::settings::{ALLOWED_LABEL, Relic, Setting};
 use berm_sim::users::{Image, POOL, User, place};
 use berm_sim::{History, Kinds, Move, Which};
@@ -163,4 +165,23 @@ fn a_member_that_was_repaired_by_hand_and_then_restored_does_not_prove_its_templ
         Move::Cluster(Wipe),
     ]);
     assert!(story.contains("AdoptMember") && story.contains("RollBackRollout"), "{story}");
+}
+
+#[test]
+fn a_drain_ends_though_its_sandbox_is_suspended_and_expires_at_once() {
+    let set = |setting| Move::User(User::Set(place(Kind::Sandbox, "s"), setting));
+    let story = story_of(vec![
+        Move::Router(RouterMove::Configure),
+        Move::Router(RouterMove::Start(0)),
+        Move::User(User::CreateSandbox("s".into())),
+        set(Setting::Annotation("berm.dev/lifetime", Some("suspend"))),
+        Move::Flow(0, Kinds::NONE),
+        Move::DoChores,
+        Move::Router(RouterMove::Flow(0)),
+        Move::SwapPolicy(Plugins::Lifetime(lifetime::Action::Suspend)),
+        Move::Flow(0, Kinds::NONE),
+        set(Setting::Deadline(Some(0), Shutdown::Retain)),
+        Move::User(User::Suspend("s".into())),
+    ]);
+    assert!(story.contains("draining") && story.contains("ExpireSandbox"), "{story}");
 }

@@ -146,6 +146,8 @@ fn reservation(ctx: &ClaimContext) -> (Text, Text) {
 }
 
 fn bind<'a>(planner: &mut Planner<'a>, ctx: &ClaimContext<'a>, sandbox: &'a Sandbox) -> Plan<Next<'a>> {
+    // A script reads them as soon as the claim is Ready.
+    super::upstream_annotations::sync(planner, ctx, Some(sandbox))?;
     if is_reserved(ctx, sandbox) {
         return follow::plan(planner, ctx, sandbox);
     }

@@ -6,7 +6,7 @@ use crate::keys::annotation;
 use crate::plan::write::Write;
 use crate::plan::{Plan, Planner, network, sandbox};
 use crate::view::{Sandbox, View};
-use crate::{Labels, Step};
+use crate::{Labels, Step, Text};
 
 pub(super) fn delete_discarded(planner: &mut Planner, ctx: &ClaimContext) -> Plan {
     let Some(sandbox) = owned(planner, ctx).find(|sandbox| ctx.discards(sandbox)) else { return Ok(()) };
@@ -44,9 +44,12 @@ pub(super) fn remove_legacy(planner: &mut Planner, ctx: &ClaimContext) -> Plan {
         return Ok(());
     }
     network::delete_own(planner, &claim.meta)?;
+    let is_about_to_be_true = |name: &Text| {
+        planner.config.upstream_annotations && owned(planner, ctx).any(|it| it.meta.key.name == *name)
+    };
     let untrue = |entries: &Labels| -> Changes {
         let note = entries.get(annotation::SANDBOX_NAME);
-        note.filter(|name| Some(*name) != claim.status.sandbox.as_ref())
+        note.filter(|name| Some(*name) != claim.status.sandbox.as_ref() && !is_about_to_be_true(name))
             .map(|_| (annotation::SANDBOX_NAME.into(), None))
             .into_iter()
             .collect()

@@ -16,6 +16,7 @@ mod session;
 mod size;
 mod status;
 mod stuck;
+mod upstream_annotations;
 mod validation;
 
 use std::cell::Cell;
@@ -87,6 +88,7 @@ pub(super) fn plan<'a>(planner: &mut Planner<'a>, claim: &'a Claim) -> Plan {
     }
     cleanup::delete_surplus(planner, &ctx)?;
     cleanup::remove_legacy(planner, &ctx)?;
+    upstream_annotations::sync(planner, &ctx, ctx.bound(planner))?;
     session::sync(planner, &ctx)
 }
 

@@ -21,9 +21,10 @@ pub(crate) fn call_heads(cache: &Cache, state: &mut PlannerState) {
     }
 }
 
-/// The cache may lack the last leader's newest Sandboxes, or the order is not known yet.
+/// The cache may lack the last leader's newest Sandboxes, a claim may have a place to keep, or the order is
+/// not known yet.
 fn is_on_hold(state: &PlannerState, namespace: &Text) -> bool {
-    state.awaits_member_list || state.claim_queue.awaits_first_answers(namespace)
+    state.awaits_member_list || state.has_unseen_claims() || state.claim_queue.awaits_first_answers(namespace)
 }
 
 fn heads_that_can_go<'a>(

@@ -86,7 +86,7 @@ pub(super) fn plan<'a>(planner: &mut Planner<'a>, sandbox: &'a Sandbox) -> Plan 
         return several_pods(planner, &ctx);
     }
     pod::delete_discarded(planner, &ctx)?;
-    pod::remove_stale_pod_name(planner, &ctx)?;
+    pod::sync_pod_name(planner, &ctx)?;
     // Selectors name the UID, which a pod from an older controller lacks.
     if ctx.pod().is_some_and(|pod| pod.meta.label(label::SANDBOX_UID).is_none()) {
         labels::sync(planner, &ctx)?;

@@ -49,15 +49,20 @@ fn legacy_place(Sandbox { meta, .. }: &Sandbox) -> Option<Ref> {
 }
 
 /// Clients look the pod up by that annotation, so it is removed once it is wrong.
-pub(super) fn remove_stale_pod_name(planner: &mut Planner, ctx: &SandboxContext) -> Plan {
-    let Some(place) = legacy_place(ctx.sandbox) else { return Ok(()) };
-    if matches!(ctx.occupant, Occupant::Own(_) | Occupant::Adoptable(_)) && ctx.pod_ref() == place {
-        return Ok(());
-    }
-    planner.confirm([place])?;
-    let edit = Edit { annotations: [(annotation::POD_NAME.into(), None)].into(), ..Edit::default() };
-    let write =
-        Write::new(Step::ForgetPodName, ctx.sandbox.to_ref(), Verb::Edit(ctx.sandbox.meta.stamp(), edit));
+pub(super) fn sync_pod_name(planner: &mut Planner, ctx: &SandboxContext) -> Plan {
+    let is_occupied = matches!(ctx.occupant, Occupant::Own(_) | Occupant::Adoptable(_));
+    let (step, name) = match (legacy_place(ctx.sandbox), ctx.pod()) {
+        (Some(place), _) if !is_occupied || ctx.pod_ref() != place => {
+            planner.confirm([place])?;
+            (Step::ForgetPodName, None)
+        }
+        (None, Some(pod)) if planner.config.upstream_annotations => {
+            (Step::NotePodName, Some(pod.meta.key.name.clone()))
+        }
+        _ => return Ok(()),
+    };
+    let edit = Edit { annotations: [(annotation::POD_NAME.into(), name)].into(), ..Edit::default() };
+    let write = Write::new(step, ctx.sandbox.to_ref(), Verb::Edit(ctx.sandbox.meta.stamp(), edit));
     planner.write_or_skip(write.urgent(!ctx.role.is_member()))
 }
 
