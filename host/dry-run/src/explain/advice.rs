@@ -9,7 +9,8 @@ pub(super) fn on(finding: &Finding) -> Option<&'static str> {
     Some(match finding {
         Finding::Cause(cause) => return on_cause(cause),
         Finding::NameTaken => {
-            "Delete the object that has the name, or choose another name. Berm never takes over a stranger's."
+            "Delete the object that has the name, or choose another name. If it has no owner, the label \
+             agents.x-k8s.io/adoptable=true lets Berm take it over."
         }
         Finding::RolledBack => {
             "Fix the cause. A change to the pod spec, or a new value of the annotation berm.dev/retry, starts it again."
@@ -24,7 +25,7 @@ pub(super) fn on(finding: &Finding) -> Option<&'static str> {
         Finding::MultiplePods => "Delete all of its pods but one.",
         Finding::HeldByPolicy => SATISFY_POLICY,
         Finding::PolicyFailed => {
-            "Apply the policy's last revision again, set `onFailure: pass`, or delete its ConfigMap."
+            "Run `berm policy undo` on the policy, set `onFailure: pass`, or delete its ConfigMap."
         }
         Finding::AtCap => {
             "Raise the pool's annotation berm.dev/max-replicas, or --max-pool-size if it has none."
@@ -78,7 +79,8 @@ fn on_cause(cause: &CauseKind) -> Option<&'static str> {
              berm.dev/retry."
         }
         RolloutUnavailable => {
-            "Let Berm's account list, watch, create, patch and delete controllerrevisions.apps."
+            "Let Berm's account list, watch, create, patch and delete controllerrevisions.apps, or remove what \
+             else the message says that the API server objects to."
         }
         RollingOut | Unset | Starting | NotReady | PodSucceeded | Resizing => return None,
         NetworkPolicyFailed | Policy | Other(_) => return None,
