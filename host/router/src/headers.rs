@@ -34,6 +34,21 @@ fn connection_options(headers: &HeaderMap) -> impl Iterator<Item = &str> {
     values.flat_map(|it| it.split(',')).map(str::trim)
 }
 
+/// hyper's parsed head points into its read buffer, and while that lasts it needs a second one.
+pub fn release_read_buffer<B>(request: &mut Request<B>) {
+    for value in request.headers_mut().values_mut() {
+        HeaderValue::from_bytes(value.as_bytes()).into_iter().for_each(|copy| *value = copy);
+    }
+    if let Some(Ok(copy)) = request
+        .uri()
+        .path_and_query()
+        .filter(|_| request.uri().host().is_none())
+        .map(|it| it.as_str().parse())
+    {
+        *request.uri_mut() = copy;
+    }
+}
+
 /// hyper stops reading only somewhat past its limit.
 pub fn size(headers: &HeaderMap) -> usize {
     headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum()

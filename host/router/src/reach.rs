@@ -33,7 +33,8 @@ enum Step {
 pub async fn connect(exchange: &Exchange, destination: &Destination) -> Result<Backend, Error> {
     let step = next_step(exchange);
     if let Step::Dial(target) = &step
-        && let Some(pooled) = exchange.shared.backends.take(target, destination.port, destination.is_grpc)
+        && let Some(pooled) =
+            exchange.shared.backends.take(target, destination.port, destination.is_grpc).await
     {
         return Ok(pooled);
     }

@@ -6,6 +6,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
@@ -16,7 +17,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::client::{Client, HEADER_TIMEOUT, Socket};
 use crate::exchange::Exchange;
-use crate::{Shared, proxy, tcp};
+use crate::{Shared, headers, proxy, tcp};
 
 /// The most that a request's or a response's headers may take, and that is buffered of a body.
 pub const MAX_BUFFER: u32 = 64 << 10;
@@ -88,9 +89,10 @@ impl Server {
         S: AsyncRead + AsyncWrite + Send + Unpin + 'static,
     {
         let Server { shared, http, .. } = &self;
-        let service = service_fn(|request| {
+        let service = service_fn(|mut request| {
+            headers::release_read_buffer(&mut request);
             let exchange = Exchange::begin(shared.clone(), client.clone(), &request);
-            async move { Ok::<_, Infallible>(proxy::answer(exchange, request).await) }
+            proxy::answer(exchange, request).map(Ok::<_, Infallible>)
         });
         let socket = TokioIo::new(Socket { inner, client: client.clone(), _permit: permit });
         let mut connection = pin!(http.serve_connection_with_upgrades(socket, service));

@@ -141,3 +141,13 @@ async fn a_router_that_is_told_to_stop_first_serves_what_is_open_or_held() -> Re
     assert!(router.process.exited().await?.success());
     Ok(())
 }
+
+#[tokio::test]
+async fn many_long_requests_to_one_port_all_run_at_once() -> Result<()> {
+    let (rig, router) = Rig::with_router(|it| it).await?;
+    rig.servers.set_busy(true);
+    let calls = Vec::from_iter((0..100).map(|_| rig.call(&router, "s").path("/wait").in_background()));
+    rig.servers.received("/wait", 100).await?;
+    rig.servers.set_busy(false);
+    futures::future::try_join_all(calls).await?.into_iter().try_for_each(|reply| reply.map(drop))
+}

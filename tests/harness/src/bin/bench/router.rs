@@ -52,6 +52,7 @@ pub async fn run(berm: &Path, rounds: usize, seconds: u32) -> Result<()> {
             format!("X-Sandbox-Port: {port}"),
         ]
     };
+    let at_rest = peak_mib_of(router.process.pid())?;
     for connections in [16, 1000] {
         let proxies = [("nginx", reference.pid(), proxy), ("Berm", router.process.pid(), router.address)];
         let mut samples = [Vec::new(), Vec::new()];
@@ -67,6 +68,10 @@ pub async fn run(berm: &Path, rounds: usize, seconds: u32) -> Result<()> {
                 peak_mib_of(*pid)?
             );
         }
+        println!(
+            "{connections:>5} connections,  Berm: {:.1} MiB more than before its first request",
+            peak_mib_of(router.process.pid())? - at_rest
+        );
         let ratios = Vec::from_iter(samples[1].iter().zip(&samples[0]).map(|(berm, nginx)| berm / nginx));
         println!("{connections:>5} connections, ratio: {}", spread(&ratios, 2));
     }
