@@ -18,6 +18,9 @@ use crate::exchange::Exchange;
 use crate::server::MAX_BUFFER;
 use crate::{Options, headers, reach, tunnel};
 
+/// How many connections may turn out to be closed before a request is written to them.
+const MAX_ATTEMPTS: u32 = 4;
+
 type Answer = Response<Either<Full<Bytes>, Download>>;
 
 pub async fn answer(exchange: Arc<Exchange>, request: Request<Incoming>) -> Answer {
@@ -50,7 +53,9 @@ async fn forward(
     headers::prepare_request(&mut request, &exchange.client, is_grpc, upgrade.is_some());
     let mut request = request.map(|body| Upload::new(body, exchange.clone()));
 
+    let mut attempts = 0;
     let (mut response, backend) = loop {
+        attempts += 1;
         let mut backend = reach::connect(exchange, &destination).await?;
         headers::address_request(&mut request, &backend, &destination, exchange.began.elapsed())?;
         // The time that it was held does not count as silence.
@@ -66,7 +71,7 @@ async fn forward(
         };
         // The connection had closed before any of it was written. A request is never sent twice.
         request = match error.take_message() {
-            Some(unsent) if exchange.began.elapsed() < shared.options.hold_timeout => unsent,
+            Some(unsent) if attempts < MAX_ATTEMPTS => unsent,
             _ => return Err(shared.metrics.failed(Upload::explain(error.into_error(), sandbox), sandbox)),
         };
     };
