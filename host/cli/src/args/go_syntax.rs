@@ -8,8 +8,9 @@ use clap::{Arg, ArgAction};
 /// Turns `-flag` into `--flag`. Flags without a command, as upstream takes them, are those of `run`.
 pub fn normalize(words: impl IntoIterator<Item: Into<OsString>>, berm: &clap::Command) -> Vec<OsString> {
     let is_flag = |name: &str| {
-        let mut flags = berm.get_subcommands().flat_map(clap::Command::get_arguments);
-        name == "help" || flags.any(|flag| flag.get_long() == Some(name))
+        let flags = berm.get_subcommands().flat_map(clap::Command::get_arguments);
+        name == "help"
+            || flags.filter_map(Arg::get_long_and_visible_aliases).flatten().any(|long| long == name)
     };
     let respell = |word: OsString| match word.to_str().and_then(|text| text.strip_prefix('-')) {
         Some(rest) if rest.split('=').next().is_some_and(is_flag) => format!("--{rest}").into(),
