@@ -68,7 +68,7 @@ enum Benchmark {
         #[arg(long, default_value_t = 4)]
         rounds: usize,
         /// How long each round loads each proxy
-        #[arg(long, default_value_t = 8)]
+        #[arg(long, default_value_t = 6)]
         seconds: u32,
     },
 }
