@@ -111,8 +111,12 @@ async fn a_200_from_the_busy_probe_vetoes_a_sleep() -> Result<()> {
     let (rig, _router) = Rig::with_router(|it| it).await?;
     rig.servers.set_busy(true);
     enforce(&rig, on_request("")).await?;
+    // One guard's veto must not hide the next one's.
+    rig.annotate(SANDBOX, "s", "berm.dev/keep-awake-until", &in_seconds(600)).await?;
     rig.annotate(SANDBOX, "s", "berm.dev/busy-probe", "busy").await?;
     rig.annotate(SANDBOX, "s", "then", "suspend").await?;
+    rig.wait(SANDBOX, "s", is_kept_by("keep-awake-until")).await?;
+    rig.annotate(SANDBOX, "s", "berm.dev/keep-awake-until", &in_seconds(-1)).await?;
     let veto = rig.wait_event(SANDBOX, "s", |event| event["reason"] == "VerdictVetoed").await?;
     assert_mentions(veto.text("/message"), &["berm.dev/busy-probe", "8888/busy"]);
 

@@ -14,6 +14,7 @@ pub(crate) use sleep::{Attempt, BusyProbe, Drain, SleepMemory};
 pub(crate) use verdict::{CachedVerdict, Reply};
 pub(crate) use write_backoff::{AFTER_FUTILE, WriteBackoff};
 
+use crate::guard::Guard;
 use crate::hook::{Hook, lifetime};
 use crate::view::{Meta, Ref, Uid, Version};
 use crate::{SmallMap, Time};
@@ -31,8 +32,9 @@ pub(crate) struct Memory {
     pub loss_noticed: Option<Time>,
     /// When a refill began to let waiting claims go first.
     pub gives_way_since: Option<Time>,
-    /// The `lifetime` verdict that is vetoed now. It is asked about each minute, and reported once.
-    pub vetoed: Option<lifetime::Action>,
+    /// The `lifetime` verdict that is held up now, and the guard that last vetoed it. It is asked about each
+    /// minute, and reported again only if the guard changes.
+    pub vetoed: Option<(lifetime::Action, Option<Guard>)>,
     /// Only where routers are attached, and a `lifetime` policy matches.
     pub sleep: Option<Box<SleepMemory>>,
     pub pool: Option<Box<PoolMemory>>,

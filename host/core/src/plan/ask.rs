@@ -127,7 +127,11 @@ impl Planner<'_> {
             Guard::KeepAwake => Step::KeepAwake,
             Guard::BusyProbe => Step::VetoUnprobed,
         });
-        if self.last_reply(hook).is_none_or(|reply| std::mem::replace(&mut reply.vetoed, true)) {
+        let is_known = match &mut self.memory.vetoed {
+            Some((_, last)) if hook == Hook::Lifetime => last.replace(guard) == Some(guard),
+            _ => self.last_reply(hook).is_none_or(|reply| std::mem::replace(&mut reply.vetoed, true)),
+        };
+        if is_known {
             return;
         }
         self.state.outbox.report(

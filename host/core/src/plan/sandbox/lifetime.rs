@@ -48,10 +48,9 @@ fn follow_policy(planner: &mut Planner, ctx: &SandboxContext) -> Plan {
         return Ok(());
     };
 
-    let is_known = planner.memory.vetoed == Some(action);
-    planner.last_reply(Hook::Lifetime).into_iter().for_each(|reply| reply.vetoed |= is_known);
+    planner.memory.vetoed =
+        planner.memory.vetoed.filter(|(held, _)| *held == action).or(Some((action, None)));
     if !passes_guards(planner, ctx, &policy, action, began) {
-        planner.memory.vetoed = planner.last_reply(Hook::Lifetime).filter(|it| it.vetoed).map(|_| action);
         return Ok(());
     }
     if action == Action::Suspend && !drain::is_complete(planner, ctx, &policy)? {
