@@ -26,6 +26,7 @@ version := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 # The static release binary, and the image that holds it.
 binary := target/static/berm
 image := dist/berm-$(version)-image.tar
+certificates := '$(cache)/certificates/ssl/cacert.pem'
 
 .PHONY: help tools test-tools bench bench-core sdk authoring demo plugins crds binary image dist soak mutants FORCE
 .PHONY: test $(addprefix test-,host authoring plugins demo core node) lint $(addprefix lint-,rust templates sources)
@@ -93,10 +94,20 @@ binary:
 
 image: binary $(cache)/certificates ## Write the container image to dist/, with no container engine
 	@mkdir -p dist
-	@packaging/image $(binary) '$(cache)/certificates/ssl/cacert.pem' $(version) $(image)
+	@packaging/image $(binary) $(certificates) $(version) $(image)
+
+# `make dist CROSS=arm64` adds an image and an archive for that architecture. No other target takes notice of it.
+unexport CROSS
+cross_binary := target/static/$(CROSS)/berm
 
 dist: image tools $(cache)/syft ## Write the image, the binary's archive, the chart, manifests, an SBOM and checksums to dist/
-	@packaging/dist $(binary) '$(abspath $(helm))' '$(cache)/syft/bin/syft' $(version) dist
+	@packaging/archive $(binary) $(binary) $(version) dist
+ifdef CROSS
+	CROSS=$(CROSS) packaging/binary $(cross_binary)
+	@CROSS=$(CROSS) packaging/image $(cross_binary) $(certificates) $(version) dist/berm-$(version)-image-$(CROSS).tar
+	@CROSS=$(CROSS) packaging/archive $(cross_binary) $(binary) $(version) dist
+endif
+	@packaging/dist '$(abspath $(helm))' '$(cache)/syft/bin/syft' $(version) dist
 
 test-node: image tools sdk $(cache)/kubelet ## Run the image by the chart on a real kubelet. Needs root
 	PATH='$(abspath $(BERM_TOOLS))/bin:$(cache)/kubelet/bin':"$$PATH" tests/node/run $(image)
