@@ -89,8 +89,8 @@ pub fn check<R: Rule>(
     }
     for (index, rule) in rules.iter().enumerate() {
         let in_rule = |found: Finding| Finding { path: format!("/rules/{index}{}", found.path), ..found };
-        let doubts = crate::check::condition("/if", rule.condition(), &sample).map_err(in_rule)?;
-        warnings.extend(doubts.into_iter().chain(more(rule, &sample).map_err(in_rule)?).map(in_rule));
+        let found = crate::check::condition("/if", rule.condition(), &sample).map_err(in_rule)?;
+        warnings.extend(found.into_iter().chain(more(rule, &sample).map_err(in_rule)?).map(in_rule));
     }
     Ok(warnings)
 }

@@ -14,7 +14,7 @@ pub fn findings(gate: &Gate) -> Result<Vec<Finding>, Finding> {
         check_label("/groupBy", label)?;
     }
     let never_queues = gate.cold_start && gate.max_claims.is_none();
-    let doubts = [
+    let possible = [
         (
             gate.group_by.is_some() && gate.max_claims.is_none(),
             "/groupBy",
@@ -27,8 +27,8 @@ pub fn findings(gate: &Gate) -> Result<Vec<Finding>, Finding> {
             "this policy queues no claim, so `maxWait` needs `maxClaims` or `coldStart: false`",
         ),
     ];
-    let doubts = doubts.into_iter().filter(|(applies, ..)| *applies);
-    let mut warnings = Vec::from_iter(doubts.map(|(_, path, message)| Finding::new(path, message)));
+    let possible = possible.into_iter().filter(|(applies, ..)| *applies);
+    let mut warnings = Vec::from_iter(possible.map(|(_, path, message)| Finding::new(path, message)));
     if let Some(sizes) = &gate.sizes {
         warnings.extend(check_sizes(sizes)?);
     }

@@ -90,8 +90,8 @@ impl Policy for Gate {
 impl Gate {
     fn refusal(&self, claim: &Input) -> Option<String> {
         if !self.cold_start && !claim.can_start_warm {
-            let reason = "cold starts are not allowed, and no pool member can serve a claim that adds \
-                          variables or volumes";
+            let reason = "cold starts are not allowed, and no pool member can serve the claim: it adds \
+                          variables or volumes, or its member could not be resized";
             return Some(reason.into());
         }
         // One that was never held back may be old only because Berm was down, so it gets its chance.

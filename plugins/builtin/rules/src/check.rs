@@ -20,13 +20,13 @@ pub fn findings(Rules { rules, standard }: &Rules) -> Result<Vec<Finding>, Findi
         if let Some(error) = contradiction(rule) {
             return Err(in_rule(error));
         }
-        let doubts = [
+        let found = [
             hits_healthy_starts(rule),
             meant_as_lifetime(rule),
             overlong_delay(rule),
             overtaken(index, rules),
         ];
-        warnings.extend(unknown_causes(rule).chain(doubts.into_iter().flatten()).map(in_rule));
+        warnings.extend(unknown_causes(rule).chain(found.into_iter().flatten()).map(in_rule));
     }
     Ok(warnings)
 }
