@@ -18,6 +18,8 @@ crds:
 # The one namespace to serve. Berm then gets no cluster-wide rights, but for checking tokens if there is a
 # router. Empty is every namespace.
 watchNamespace: ""
+# Or several, likewise. Each must exist, so take one off this list before you delete it.
+watchNamespaces: []
 # Whoever may write ConfigMaps here has authority over every sandbox. Empty is the release's namespace.
 policyNamespace: ""
 # Where the leader Lease is. Two releases cannot share it. Empty is the release's namespace.

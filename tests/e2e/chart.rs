@@ -202,6 +202,8 @@ async fn a_wrong_value_is_refused_by_its_name() -> Result<()> {
         (json!({"policies": {"p": {"hook": "scaling", "plugin": "builtin:fixed"}}}), "hook"),
         (json!({"sessionStore": {"url": "redis://:se/cret@valkey"}}), "sessionStore.password"),
         (json!({"router": {"enabled": true}}), "router.authzMode"),
+        (json!({"watchNamespace": "a", "watchNamespaces": ["b"]}), "not both"),
+        (json!({"watchNamespaces": ["a", ""]}), "watchNamespaces"),
         (json!({"image": {"tag": 1.0}}), "tag"),
         (json!({"config": {"max-poolsize": 5}}), "max-poolsize"),
         (json!({"sessionStore": {"password": "a", "existingSecret": "b"}}), "not both"),

@@ -29,6 +29,14 @@ labels:
 {{ .Values.serviceAccount.name | default (include "berm.name" .) }}
 {{- end -}}
 
+{{/* With commas between them. Empty is every namespace. */}}
+{{- define "berm.servedNamespaces" -}}
+{{- if and .Values.watchNamespace .Values.watchNamespaces }}
+{{- fail "set watchNamespace or watchNamespaces, not both" }}
+{{- end -}}
+{{ .Values.watchNamespace | default (join "," .Values.watchNamespaces) }}
+{{- end -}}
+
 {{- define "berm.policyNamespace" -}}
 {{ .Values.policyNamespace | default .Release.Namespace }}
 {{- end -}}

@@ -45,7 +45,7 @@ spec:
         - --extensions={{ .Values.extensions }}
         - --zap-log-level={{ .Values.log.level }}
         - --zap-encoder={{ eq .Values.log.format "json" | ternary "json" "console" }}
-        {{- with .Values.watchNamespace }}
+        {{- with include "berm.servedNamespaces" . }}
         - --namespace={{ . }}
         {{- end }}
         {{- with .Values.plugins.registries }}

@@ -109,8 +109,11 @@
 {{- end }}
 
 {{- if .Values.rbac.create }}
-{{- include "berm.role" (dict "root" . "job" "sandboxes" "rules" "berm.rules.sandboxes" "namespace" .Values.watchNamespace) }}
-{{- if not .Values.watchNamespace }}
+{{- $served := include "berm.servedNamespaces" . }}
+{{- range splitList "," $served }}
+{{- include "berm.role" (dict "root" $ "job" "sandboxes" "rules" "berm.rules.sandboxes" "namespace" .) }}
+{{- end }}
+{{- if not $served }}
 {{- include "berm.role" (dict "root" . "job" "nodes" "rules" "berm.rules.nodes" "namespace" "") }}
 {{- end }}
 {{- include "berm.role" (dict "root" . "job" "policies" "rules" "berm.rules.policies" "namespace" (include "berm.policyNamespace" .)) }}
@@ -118,7 +121,9 @@
 {{- if include "berm.router.enabled" . }}
 {{- include "berm.role" (dict "root" . "job" "router-pods" "rules" "berm.rules.routerPods" "namespace" .Values.router.namespace) }}
 {{- include "berm.role" (dict "root" . "job" "router-tokens" "rules" "berm.rules.tokens" "namespace" "") }}
-{{- include "berm.role" (dict "root" . "job" "routes" "rules" "berm.rules.routes" "namespace" .Values.watchNamespace "forRouter" true) }}
+{{- range splitList "," $served }}
+{{- include "berm.role" (dict "root" $ "job" "routes" "rules" "berm.rules.routes" "namespace" . "forRouter" true) }}
+{{- end }}
 {{- if ne .Values.router.authzMode "allow-all" }}
 {{- include "berm.role" (dict "root" . "job" "callers" "rules" "berm.rules.callers" "namespace" "" "forRouter" true) }}
 {{- end }}

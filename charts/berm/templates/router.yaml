@@ -87,7 +87,7 @@ spec:
         - --shutdown-timeout={{ int .shutdownSeconds }}s
         - --zap-log-level={{ $.Values.log.level }}
         - --zap-encoder={{ eq $.Values.log.format "json" | ternary "json" "console" }}
-        {{- with $.Values.watchNamespace }}
+        {{- with include "berm.servedNamespaces" $ }}
         - --namespace={{ . }}
         {{- end }}
         {{- if .tlsSecret }}

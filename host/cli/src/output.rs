@@ -1,9 +1,10 @@
 //! Standard output.
 
 use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use berm_policy::one_line;
+use berm_policy::{duration_text, one_line};
 use clap::ValueEnum;
 use serde::Serialize;
 
@@ -47,4 +48,9 @@ pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Vec
 
 pub fn supports_colour(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && std::env::var_os("NO_COLOR").is_none()
+}
+
+/// In whole seconds.
+pub fn rounded(duration: Duration) -> String {
+    duration_text(Duration::from_secs(duration.as_secs()))
 }

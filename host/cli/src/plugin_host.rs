@@ -3,9 +3,16 @@
 use anyhow::{Context, Result};
 use berm_policy::{Compiler, Host, Limits};
 
-/// For the controller, which loads machine code only from its own child.
+const FAILURE: &str = "cannot start the plugin host";
+
+/// For the controller, which loads machine code only from its own child. `PolicySync` loads the defaults.
+pub fn host_without_defaults(limits: Limits) -> Result<Host> {
+    Host::without_defaults(limits, Compiler::child_of_current_exe()?).context(FAILURE)
+}
+
+/// Likewise, with the defaults in force.
 pub async fn start_host(limits: Limits) -> Result<Host> {
-    start(limits, Compiler::child_of_current_exe()?).await
+    Host::start(limits, Compiler::child_of_current_exe()?).await.context(FAILURE)
 }
 
 /// For a command that a person runs again and again. It keeps what it compiles in their cache.
@@ -19,9 +26,5 @@ pub async fn start_caching_host(limits: Limits) -> Result<Host> {
             }
         }
     }
-    start(limits, compiler).await
-}
-
-async fn start(limits: Limits, compiler: Compiler) -> Result<Host> {
-    Host::start(limits, compiler).await.context("cannot start the plugin host")
+    Host::start(limits, compiler).await.context(FAILURE)
 }

@@ -2,10 +2,13 @@ use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
 use crate::Text;
+use crate::view::{Collection, Kind, Namespaces};
 
 /// What an operator can set about the core.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
+    /// Each is listed and watched by itself.
+    pub namespaces: Namespaces,
     /// The most that a scale policy may ask for, unless the pool's spec or annotation says more.
     pub max_pool_size: u32,
     /// Destructive verdicts a second that each policy may have carried out, after a short burst.
@@ -35,8 +38,8 @@ pub struct Config {
     pub routers: Routers,
     /// Whether to write `sandbox-name`, `pod-name` and `controller-first-observed-at`.
     pub upstream_annotations: bool,
-    /// How many objects a new leader plans in one go, beside those that a user waits for. At least 1.
-    pub first_looks_per_round: usize,
+    /// How many objects that nobody waits for are planned in one go, as after a takeover. At least 1.
+    pub backlog_per_round: usize,
     /// The core's only randomness. It must differ between runs, since it names pool members.
     pub seed: u64,
 }
@@ -51,9 +54,21 @@ pub enum Routers {
     Unseen,
 }
 
+impl Config {
+    /// The kinds that must be listed and watched.
+    pub fn kinds(&self) -> impl Iterator<Item = Kind> {
+        Kind::ALL.into_iter().filter(|kind| self.extensions || !kind.is_extension())
+    }
+
+    pub fn collections(&self) -> impl Iterator<Item = Collection> {
+        self.kinds().flat_map(|kind| self.namespaces.collections(kind))
+    }
+}
+
 impl Default for Config {
     fn default() -> Config {
         Config {
+            namespaces: Namespaces::ALL,
             max_pool_size: 1000,
             destructive_verdict_rate: 2.0,
             grace_period: Duration::from_secs(300),
@@ -69,7 +84,7 @@ impl Default for Config {
             sessions: false,
             routers: Routers::Off,
             upstream_annotations: false,
-            first_looks_per_round: 200,
+            backlog_per_round: 200,
             seed: 0,
         }
     }

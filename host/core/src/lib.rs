@@ -38,6 +38,6 @@ pub use config::{Config, Routers};
 pub use controller::Controller;
 pub use overlay::Overlay;
 pub use protocol::api::Lane;
-pub use protocol::{Event, Request, Step, Steps, Ticket, api, link, report, session};
+pub use protocol::{Event, Page, Request, Step, Steps, Ticket, api, link, report, session};
 pub use util::{Digest, Labels, SmallMap, Text, Time, name_hash};
 pub use view::keys;

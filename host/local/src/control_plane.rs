@@ -99,6 +99,11 @@ impl ControlPlane {
         Ok(())
     }
 
+    /// None while it is killed.
+    pub fn api_server_pid(&self) -> Option<rustix::process::Pid> {
+        self.programs.borrow().iter().find(|program| program.name == API_SERVER).map(|program| program.pid())
+    }
+
     /// Kills the API server. Every connection to it breaks, and etcd keeps what was stored.
     pub async fn kill_api_server(&self) {
         self.kill(API_SERVER).await;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Error, Result, anyhow};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal};
 
 use crate::Process;
 
@@ -30,6 +30,10 @@ impl Program {
         }
         command.current_dir(dir).stdout(file.try_clone()?).stderr(file);
         Ok(Self { name, log, process: Process::spawn(command)? })
+    }
+
+    pub fn pid(&self) -> Pid {
+        self.process.pid()
     }
 
     /// Waits for the program to die, and says why it did.

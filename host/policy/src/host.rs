@@ -11,6 +11,7 @@ use tokio::task::JoinSet;
 
 use crate::code::{BUILTINS, Builtin};
 use crate::compile::SharedPlugins;
+use crate::defaults::Defaults;
 use crate::policy::Policy;
 use crate::queued::{Queued, Slot};
 use crate::registry::{Login, Remote};
@@ -36,6 +37,7 @@ struct Inner {
     plugins: SharedPlugins,
     table: Mutex<Arc<Table>>,
     policies: watch::Sender<Vec<InstalledPolicy>>,
+    defaults: Defaults,
     recent: Recent,
     workers: KeyedWorkerPool<Queue>,
     /// For questions that no policy matches. Slow plugins cannot occupy these workers.
@@ -53,35 +55,55 @@ enum Queue {
 impl Host {
     /// Returns once the defaults are in force.
     pub async fn start(limits: Limits, compiler: Compiler) -> anyhow::Result<Host> {
+        let host = Host::without_defaults(limits, compiler)?;
+        host.load_defaults().await?;
+        Ok(host)
+    }
+
+    /// Its questions and trials wait for [`load_defaults`](Host::load_defaults).
+    pub fn without_defaults(limits: Limits, compiler: Compiler) -> anyhow::Result<Host> {
         let workers = limits.workers.max(1);
         let stack_size = limits.stack.saturating_add(HOST_STACK);
         let calls = u32::from(workers) + Hook::ALL.len() as u32 + u32::from(shadow::WORKERS);
         let runtime = Runtime::new(limits.clone(), calls)?;
-        let host = Host(Arc::new(Inner {
+        Ok(Host(Arc::new(Inner {
             limits,
             plugins: SharedPlugins::new(runtime, compiler),
             table: Mutex::default(),
             policies: watch::Sender::default(),
+            defaults: Defaults::default(),
             recent: Recent::default(),
             workers: KeyedWorkerPool::start(workers.into(), stack_size)?,
             default_workers: KeyedWorkerPool::start(Hook::ALL.len(), stack_size)?,
             shadows: Shadows::start(stack_size)?,
             trials: AtomicU64::new(0),
-        }));
+        })))
+    }
 
+    /// Resolves once a question or a trial waits for the defaults.
+    pub async fn defaults_needed(&self) {
+        self.0.defaults.until_needed().await;
+    }
+
+    /// Does nothing if they are in force already.
+    pub async fn load_defaults(&self) -> anyhow::Result<()> {
+        if self.0.defaults.are_loaded() {
+            return Ok(());
+        }
         let load = |builtin: &'static Builtin| {
-            Some(host.clone().load_default(builtin.name, builtin.hook?, builtin.as_default?))
+            Some(self.clone().load_default(builtin.name, builtin.hook?, builtin.as_default?))
         };
         let loads: JoinSet<_> = BUILTINS.iter().filter_map(load).collect();
         loads.join_all().await.into_iter().collect::<anyhow::Result<()>>()?;
-        Ok(host)
+        self.0.defaults.mark_loaded().into_iter().for_each(|held| self.submit(held));
+        Ok(())
     }
 
     async fn load_default(self, name: &str, hook: Hook, yaml: &str) -> anyhow::Result<()> {
         let load = async {
             let revision = Revision::parse(hook, yaml, |_| None)?;
             let plugin = self.compile(revision.code()).await?;
-            self.try_out(DEFAULT_POLICY, &revision, plugin, Trial::Full).await
+            self.run_trial(DEFAULT_POLICY, &revision, plugin, Trial::Full).await
         };
         let default = load.await.with_context(|| format!("cannot load builtin:{name}"))?;
         self.edit_table(|table| table.add_default(default.policy));
@@ -96,9 +118,17 @@ impl Host {
     pub fn ask(&self, question: Question, reply: impl FnOnce(Option<Evaluation>) + Send + 'static) -> Queued {
         let question = Arc::new(question);
         self.0.recent.remember(question.clone());
-        let (hook, chain) = (question.hook(), self.table().chain(&question));
         let slot: Slot = Arc::new(Mutex::new(Some((question, Box::new(reply)))));
-        let (host, queued_for, queued) = (self.clone(), chain.clone(), Queued(slot.clone()));
+        if !self.0.defaults.hold(&slot) {
+            self.submit(slot.clone());
+        }
+        Queued(slot)
+    }
+
+    fn submit(&self, slot: Slot) {
+        let Some(question) = lock(&slot).as_ref().map(|(question, _)| question.clone()) else { return };
+        let (hook, chain) = (question.hook(), self.table().chain(&question));
+        let (host, queued_for) = (self.clone(), chain.clone());
         let job = move || {
             let Some((question, reply)) = lock(&slot).take() else { return };
             let table = host.table();
@@ -113,7 +143,6 @@ impl Host {
         } else {
             self.0.workers.submit(Queue::Questions(chain), job);
         }
-        queued
     }
 
     fn answer(&self, table: &Table, question: &Arc<Question>, reply: impl FnOnce(Evaluation)) {
@@ -159,6 +188,17 @@ impl Host {
 
     /// Tries a revision, whose code `plugin` is, without changing any answer.
     pub async fn try_out(
+        &self,
+        name: &str,
+        revision: &Revision,
+        plugin: Arc<Plugin>,
+        trial: Trial,
+    ) -> Result<Candidate, LoadError> {
+        self.0.defaults.until_loaded().await;
+        self.run_trial(name, revision, plugin, trial).await
+    }
+
+    async fn run_trial(
         &self,
         name: &str,
         revision: &Revision,

@@ -64,7 +64,7 @@ impl Authorizer {
         match (self.settings.mode, bearer_token(headers)) {
             (AuthzMode::AllowAll, _) | (AuthzMode::TokenReview { require_token: false }, None) => Ok(()),
             (_, None) => Err(unauthenticated()),
-            // Boxed, so that a request's future is no larger for what most never do.
+            // Boxed, so that this rare path does not enlarge every request's future.
             (_, Some(token)) => Box::pin(self.check_token(token, sandbox)).await,
         }
     }

@@ -34,7 +34,8 @@ pub fn is_grpc<B>(request: &Request<B>) -> bool {
 
 impl Destination {
     pub fn of(headers: &HeaderMap, is_grpc: bool) -> Result<Destination, Error> {
-        let name = read(headers, &ID, "Invalid sandbox ID format.", |it| is_name(it).then_some(it))?;
+        // Upstream takes only a label, since it looks the name up in DNS. A Sandbox may have any subdomain.
+        let name = read(headers, &ID, "Invalid sandbox ID format.", |it| Key::is_name(it).then_some(it))?;
         let name = name.ok_or_else(|| Error::bad_request("X-Sandbox-ID header is required."))?;
         let namespace =
             read(headers, &NAMESPACE, "Invalid namespace format.", |it| is_label(it).then_some(it))?;
@@ -69,16 +70,7 @@ fn read<'a, T>(
 }
 
 fn is_label(text: &str) -> bool {
-    text.len() <= 63 && is_name(text) && !text.contains('.')
-}
-
-/// Upstream takes only a label, since it looks the name up in DNS. A Sandbox may have any subdomain.
-fn is_name(text: &str) -> bool {
-    let is_part = |part: &str| {
-        let is_plain = |it: u8| it.is_ascii_lowercase() || it.is_ascii_digit() || it == b'-';
-        !part.is_empty() && part.bytes().all(is_plain) && !part.starts_with('-') && !part.ends_with('-')
-    };
-    text.len() <= Key::MAX_NAME && text.split('.').all(is_part)
+    text.len() <= 63 && Key::is_name(text) && !text.contains('.')
 }
 
 fn seconds(text: &str) -> Option<Duration> {

@@ -40,11 +40,11 @@ impl Exchange {
     }
 
     /// The caller may reach this sandbox.
-    pub fn aim_at(&self, visit: Visit) {
+    pub fn set_visit(&self, visit: Visit) {
         *lock(&self.visit) = Some(visit);
     }
 
-    /// None before [`aim_at`](Self::aim_at).
+    /// None before [`set_visit`](Self::set_visit).
     pub fn with_visit<T>(&self, work: impl FnOnce(&mut Router, &mut Visit) -> T) -> Option<T> {
         lock(&self.visit).as_mut().map(|visit| self.shared.table.with(|core| work(core, visit)))
     }

@@ -70,7 +70,7 @@ async fn converse(shared: &Shared, mut stream: Stream) -> Result<Infallible> {
     loop {
         let first = tokio::select! {
             _ = heartbeats.tick() => Some(FromRouter::Heartbeat),
-            () = shared.table.urgency() => None,
+            () = shared.table.report_needed() => None,
             Some(probed) = probes.next() => Some(FromRouter::Message(probed)),
             frame = stream.receive() => {
                 if let FromLeader::Probe(asked) = frame? {

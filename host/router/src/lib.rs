@@ -26,6 +26,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use berm_cluster::kube_api::Consistency;
 use berm_cluster::telemetry::Health;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
@@ -70,7 +71,7 @@ pub struct Listeners {
 impl Router {
     pub fn new(client: kube::Client, options: Options, stop: CancellationToken) -> Router {
         Router(Arc::new(Shared {
-            table: Table::new(options.hold_limits),
+            table: Table::new(&options.namespaces, options.hold_limits),
             authorizer: Authorizer::new(client.clone(), options.authz.clone()),
             backends: Backends::default(),
             metrics: Metrics::default(),
@@ -104,16 +105,14 @@ impl Router {
             .context("cannot raise the limit on open files")?;
 
         let (sender, events) = tokio::sync::mpsc::channel(256);
-        for kind in berm_core::router::Router::KINDS {
-            let (namespace, first_list) =
-                (shared.options.namespace.clone(), berm_cluster::kube_api::Consistency::MostRecent);
+        for collection in berm_core::router::Router::collections(&shared.options.namespaces) {
+            let (client, events, health) = (shared.client.clone(), sender.clone(), Health::default());
             background.spawn(berm_cluster::follow(
-                shared.client.clone(),
-                kind,
-                namespace,
-                first_list,
-                sender.clone(),
-                Health::default(),
+                client,
+                collection,
+                Consistency::MostRecent,
+                events,
+                health,
             ));
         }
         background.spawn(table::keep_current(shared.clone(), events));

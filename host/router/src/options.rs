@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use berm_core::router::HoldLimits;
+use berm_core::view::Namespaces;
 
 pub struct Options {
-    /// None is all of them.
-    pub namespace: Option<String>,
+    pub namespaces: Namespaces,
     pub authz: Authz,
     /// Without one, no request wakes a sandbox.
     pub leader: Option<LeaderAddress>,

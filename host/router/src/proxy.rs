@@ -108,7 +108,7 @@ async fn admit(
     {
         return Err(Error::too_large(limit));
     }
-    exchange.aim_at(Visit::new(destination.sandbox.clone(), destination.port));
+    exchange.set_visit(Visit::new(destination.sandbox.clone(), destination.port));
     Ok(destination)
 }
 

@@ -24,8 +24,7 @@ const REDIAL_AFTER: [Duration; 2] = [Duration::from_millis(5), Duration::from_mi
 enum Step {
     Dial(Target),
     Wait(Change),
-    /// Refuse, unless the watch turns out to be behind.
-    Doubt(Refusal, Change),
+    RefuseUnlessStale(Refusal, Change),
     Refuse(Refusal),
 }
 
@@ -38,7 +37,7 @@ pub async fn connect(exchange: &Exchange, destination: &Destination) -> Result<B
     {
         return Ok(pooled);
     }
-    // Boxed, so that a request's future is no larger for what most never do.
+    // Boxed, so that this rare path does not enlarge every request's future.
     Box::pin(hold(exchange, destination, step)).await
 }
 
@@ -48,7 +47,7 @@ fn next_step(exchange: &Exchange) -> Step {
         Route::Forward(target) => Step::Dial(target),
         Route::Hold => Step::Wait(table.next_change(visit.sandbox())),
         Route::Refuse(why) if why.may_be_outdated() && !visit.is_accepted() => {
-            Step::Doubt(why, table.next_change(visit.sandbox()))
+            Step::RefuseUnlessStale(why, table.next_change(visit.sandbox()))
         }
         Route::Refuse(why) => Step::Refuse(why),
     });
@@ -68,10 +67,12 @@ async fn hold(exchange: &Exchange, destination: &Destination, mut step: Step) ->
     loop {
         match step {
             Step::Refuse(why) => return Err(Error::refused(why, sandbox)),
-            Step::Doubt(why, ref change) if !is_behind(shared, sandbox).await && !change.has_come() => {
+            Step::RefuseUnlessStale(why, ref change)
+                if !is_behind(shared, sandbox).await && !change.has_come() =>
+            {
                 return Err(Error::refused(why, sandbox));
             }
-            Step::Wait(mut change) | Step::Doubt(_, mut change) => {
+            Step::Wait(mut change) | Step::RefuseUnlessStale(_, mut change) => {
                 timeout_at(deadline, change.wait()).await.map_err(|_| gave_up())?;
             }
             Step::Dial(target) => {
@@ -115,7 +116,7 @@ async fn pause_before_redial(
 
 /// An SDK sends its first request the moment that its claim is Ready, and never sends a POST again.
 async fn is_behind(shared: &Shared, sandbox: &Key) -> bool {
-    if shared.options.namespace.as_ref().is_some_and(|only| *only != sandbox.namespace) {
+    if !shared.options.namespaces.contains(&sandbox.namespace) {
         return false;
     }
     let read = async {

@@ -100,7 +100,7 @@ impl Server {
             client.has_made_request().await;
             shared.closing.cancelled().await;
         };
-        // A client's own failures are no news.
+        // A client's connection errors are not logged.
         tokio::select! {
             biased;
             _ = &mut connection => return,

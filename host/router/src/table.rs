@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use berm_core::Event;
 use berm_core::router::{Affected, HoldLimits, Router};
-use berm_core::view::Key;
+use berm_core::view::{Key, Namespaces};
 use tokio::sync::{Notify, mpsc, watch};
 
 use crate::{Shared, lock};
@@ -32,9 +32,9 @@ impl Change {
 }
 
 impl Table {
-    pub fn new(limits: HoldLimits) -> Table {
+    pub fn new(namespaces: &Namespaces, limits: HoldLimits) -> Table {
         let (waiters, has_listed, urgent) = <_>::default();
-        Table { core: Router::new(limits).into(), waiters, has_listed, urgent }
+        Table { core: Router::new(namespaces, limits).into(), waiters, has_listed, urgent }
     }
 
     pub fn with<T>(&self, work: impl FnOnce(&mut Router) -> T) -> T {
@@ -52,7 +52,7 @@ impl Table {
     }
 
     /// Resolves when the leader waits for a report.
-    pub async fn urgency(&self) {
+    pub async fn report_needed(&self) {
         self.urgent.notified().await;
     }
 

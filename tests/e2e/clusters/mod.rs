@@ -9,5 +9,6 @@ mod nodes;
 mod object_restore;
 mod placement;
 mod quota;
+mod several_namespaces;
 mod surroundings;
 mod tenants;

@@ -137,3 +137,16 @@ async fn a_claim_costs_no_call_unless_a_policy_matches_and_two_writes_either_way
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_claim_that_comes_before_its_template_is_not_taken_for_one_that_must_start_cold() -> Result<()> {
+    let test = Test::start(BERM).await?;
+    enforce(&test, gate("warm", "coldStart: false")).await?;
+    test.apply(pool("p", "t", 1)).await?;
+    let labelled = json!({"additionalPodMetadata": {"labels": {"sandbox.users.io/team": "a"}}});
+    test.apply(claim("c", "p").with_spec(labelled)).await?;
+    let blocked = test.wait(CLAIM, "c", |claim| !claim.reason("Ready").is_empty()).await?;
+    assert_eq!(blocked.reason("Ready"), "TemplateNotFound");
+    test.apply(template("t")).await?;
+    test.wait(CLAIM, "c", Value::is_ready).await.map(drop)
+}

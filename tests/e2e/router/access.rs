@@ -93,3 +93,19 @@ async fn the_controller_hears_nobody_but_a_router() -> Result<()> {
     assert_eq!(rig.berm.metrics().await?.sum("berm_routers", &[("state", "connected")]), Some(1.0));
     Ok(())
 }
+
+#[tokio::test]
+async fn a_router_for_several_namespaces_reaches_those_and_no_other() -> Result<()> {
+    let rig = Rig::start().await?;
+    let (empty, admin) = (rig.cluster.namespace().await?, rig.cluster.plane().kubeconfig());
+    serve(&rig, SANDBOX, sandbox("s")).await?;
+    let router = async |name, served: [&str; 2]| {
+        rig.routers
+            .start(name, |launch| launch.kubeconfig(admin).flag("--namespace", &served.join(",")))
+            .await
+    };
+    rig.call(&router("both", [empty.name(), rig.name()]).await?, "s").served().await?;
+    let elsewhere = router("elsewhere", [empty.name(), "default"]).await?;
+    assert_eq!(rig.call(&elsewhere, "s").send().await?.status, 404);
+    Ok(())
+}

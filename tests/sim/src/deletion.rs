@@ -82,7 +82,7 @@ impl Server {
         match self.chore(self.object(place)?.meta())? {
             Chore::Delete(propagation) => self.delete(place, propagation, now),
             Chore::Disown => self.update(place, |object| object.meta_mut().controller = None),
-            Chore::RemoveFinalizer => self.remove_finalizers(place, Deletion::is_collectors),
+            Chore::RemoveFinalizer => self.remove_finalizers(place, Deletion::is_gc_finalizer),
         }
     }
 

@@ -73,7 +73,7 @@ impl Leader {
             max_pool_size: MAX_POOL_SIZE,
             destructive_verdict_rate: 0.05,
             grace_period: std::time::Duration::from_secs(60),
-            first_looks_per_round: 2,
+            backlog_per_round: 2,
             ..options
         };
         let core = if is_standby { Controller::standby(config) } else { Controller::new(config) };
@@ -94,8 +94,7 @@ impl Leader {
 
     /// The events that the broken watch had not delivered are lost.
     pub fn relist(&mut self, kind: Kind, server: &Server) {
-        self.watches[kind as usize] =
-            [Event::Listed { kind, as_of: server.version(kind), objects: server.list(kind) }].into();
+        self.watches[kind as usize] = server.pages(kind);
         // News of nodes travels with that of pods, and so lags as well.
         let nodes = server.nodes.iter().filter(|_| kind == Kind::Pod);
         self.watches[kind as usize].extend(nodes.cloned().map(Event::NodesChanged));

@@ -45,9 +45,10 @@ pub struct Gate {
 impl Gate {
     pub const ONE_AT_A_TIME: Gate = Gate { max_claims: 1, cold: true, group: None, cpus: None };
 
-    fn terms(self) -> Terms {
+    /// The claim `c` may always start cold, and so competes with those that wait for a member.
+    fn terms(self, claim: &str) -> Terms {
         Terms {
-            cold: self.cold,
+            cold: self.cold || claim == "c",
             limit: Some(Limit { group: self.group.map(Into::into), max_claims: self.max_claims }),
             size: self.cpus.map(|it| Amounts { cpu: Some(Quantity::new(&it.to_string())), memory: None }),
             ..Terms::default()
@@ -102,7 +103,7 @@ impl Plugins {
                 return Ruling::NoOpinion.into();
             }
             (Plugins::Gate(gate), Input::Admit(_)) => {
-                Action::Admit(admit::Action::Serve(gate.terms().into()))
+                Action::Admit(admit::Action::Serve(gate.terms(&question.subject.name).into()))
             }
             (Plugins::Lifetime(action), Input::Lifetime(_)) => Action::Lifetime(action),
             (Plugins::Wild(seed), _) => return wild(seed, question),
@@ -160,7 +161,7 @@ fn wild(seed: u32, question: &Question) -> Answer {
                 group: [None, Some("x"), Some("y")][rng.usize(..3)],
                 cpus: [None, None, Some(0), Some(2), Some(TOO_MANY), Some(1000)][rng.usize(..6)],
             };
-            let terms = gate.terms();
+            let terms = gate.terms(&question.subject.name);
             let terms = Terms {
                 member: rng.choice(&input.candidates).map_or(Some("s".into()), |it| Some(it.name.clone())),
                 priority: rng.i32(-1..2),

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use berm_core::link::{self, Message, Probe};
 use berm_core::router::{HoldLimits, Route, Router, Visit};
-use berm_core::view::{Kind, Uid};
+use berm_core::view::{Kind, Namespaces, Uid};
 use berm_core::{Event, Text};
 
 use crate::invariants::Violation;
@@ -93,15 +93,20 @@ fn watch_of(kind: Kind) -> usize {
 impl RouterPod {
     fn start(number: u8, server: &Server) -> RouterPod {
         let (watches, probes, requests) = <_>::default();
-        let mut router =
-            RouterPod { number, core: Router::new(HOLD_LIMITS), watches, stream: None, probes, requests };
+        let mut router = RouterPod {
+            number,
+            core: Router::new(&Namespaces::ALL, HOLD_LIMITS),
+            watches,
+            stream: None,
+            probes,
+            requests,
+        };
         Router::KINDS.into_iter().for_each(|kind| router.relist(kind, server));
         router
     }
 
     fn relist(&mut self, kind: Kind, server: &Server) {
-        let list = Event::Listed { kind, as_of: server.version(kind), objects: server.list(kind) };
-        self.watches[watch_of(kind)] = [list].into();
+        self.watches[watch_of(kind)] = server.pages(kind);
     }
 
     pub fn notify(&mut self, kind: Kind, event: &Event) {

@@ -8,12 +8,14 @@ use berm_core::report::Report;
 use berm_core::view::{
     Claim, Condition, Key, Kind, Meta, Object, Phase, Pod, Pool, Template, Truth, Uid, Version, type_,
 };
-use berm_core::{Config, Controller, Event, Overlay, Request, Text, Time};
+use berm_core::{Config, Controller, Event, Overlay, Page, Request, Text, Time};
 
 const POOL_SIZE: u32 = 300;
 const LARGE_POOLS: [u32; 3] = [1_000, 4_000, 16_000];
 const NAME: Text = Text::new_static("warm");
 const BETWEEN_CLAIMS: Duration = Duration::from_millis(50);
+/// As the controller asks for.
+const PAGE_SIZE: usize = 250;
 const MEASURED_CLAIMS: u32 = 1000;
 
 /// One pool, claims that stay, and pods that are ready at once.
@@ -42,15 +44,15 @@ pub fn run() {
 
     let mut cluster = Cluster::new(POOL_SIZE, usize::MAX);
     println!(
-        "| Sandboxes | The core's time per claim, refill included | A takeover's longest round of plans | Its relist | All of it |"
+        "| Sandboxes | The core's time per claim, refill included | A takeover's longest round | All of it |"
     );
-    println!("|---|---|---|---|---|");
+    println!("|---|---|---|---|");
     for sandboxes in [2_000, 20_000, 200_000] {
         cluster.claim(sandboxes - POOL_SIZE - MEASURED_CLAIMS - cluster.served);
         cluster.time_in_core = Duration::ZERO;
         cluster.claim(MEASURED_CLAIMS);
-        let (each, [longest, relist, all]) = (cluster.time_in_core / MEASURED_CLAIMS, cluster.take_over());
-        println!("| {sandboxes} | {each:.0?} | {longest:.0?} | {relist:.0?} | {all:.1?} |");
+        let (each, [longest, all]) = (cluster.time_in_core / MEASURED_CLAIMS, cluster.take_over());
+        println!("| {sandboxes} | {each:.0?} | {longest:.0?} | {all:.1?} |");
     }
 }
 
@@ -62,8 +64,8 @@ fn meta(name: Text, created: Time) -> Meta {
 impl Cluster {
     fn new(pool_size: u32, batch: usize) -> Cluster {
         let (core, now) = (Controller::new(Config::default()), Time(1_767_225_600_000));
-        let lists = core.kinds().map(|kind| Event::Listed { kind, as_of: Version(0), objects: Vec::new() });
-        let (events, objects) = (lists.collect(), Overlay::default());
+        let lists = Kind::ALL.map(|kind| Event::whole_list(kind, Version(0), Vec::new()));
+        let (events, objects) = (lists.into(), Overlay::default());
         let mut cluster =
             Cluster { core, objects, events, now, pool_size, batch, served: 0, time_in_core: Duration::ZERO };
         cluster.put(Template { meta: meta(NAME, now), ..Template::default() });
@@ -86,29 +88,30 @@ impl Cluster {
         }
     }
 
-    /// A standby that has listed everything is elected. Returns its longest round of first plans, the round in
-    /// which it takes its relist in, and the time until it has planned every object.
-    fn take_over(&self) -> [Duration; 3] {
+    /// A standby that has listed everything is elected, and lists the Sandboxes again. Returns its longest
+    /// round, and the time until it has planned every object.
+    fn take_over(&self) -> [Duration; 2] {
         let list = |kind| {
             let mut objects = Vec::from_iter(self.core.objects(kind).cloned());
             // A list shares nothing with the cache, and must be freed.
             objects.iter_mut().for_each(|object| _ = object.meta_mut());
-            let as_of = objects.iter().map(|object| object.meta().version).max().unwrap_or_default();
-            Event::Listed { kind, as_of, objects }
+            objects
         };
-        let mut core = Controller::standby(Config::default());
-        core.handle_all(Vec::from_iter(core.kinds().map(list)), self.now);
-        let relist = list(Kind::Sandbox);
-        let round = |core: &mut Controller, event| {
+        let (mut core, listed, relisted) =
+            (Controller::standby(Config::default()), Version(1 << 40), Version(1 << 41));
+        core.handle_all(Kind::ALL.map(|kind| Event::whole_list(kind, listed, list(kind))), self.now);
+        let page = |objects| Page { collection: Kind::Sandbox.into(), as_of: relisted, objects };
+        let pages =
+            Vec::from_iter(list(Kind::Sandbox).chunks(PAGE_SIZE).map(|it| Event::Paged(page(it.to_vec()))));
+        let mut events = [Event::Elected].into_iter().chain(pages).chain([Event::Listed(page(Vec::new()))]);
+        let mut rounds = Vec::new();
+        while let Some(event) = events.next().or(core.has_backlog().then_some(Event::Tick)) {
             let began = Instant::now();
             core.handle(event, self.now);
-            began.elapsed()
-        };
-        let (mut rounds, relisting) = (vec![round(&mut core, Event::Elected)], round(&mut core, relist));
-        while core.has_backlog() {
-            rounds.push(round(&mut core, Event::Tick));
+            rounds.push(began.elapsed());
         }
-        [rounds.iter().max().copied().unwrap_or_default(), relisting, relisting + rounds.iter().sum()]
+        assert!(core.has_listed_members(), "the relist was taken for a restore");
+        [rounds.iter().max().copied().unwrap_or_default(), rounds.iter().sum()]
     }
 
     fn put(&mut self, object: impl Into<Object>) {

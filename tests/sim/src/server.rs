@@ -1,15 +1,18 @@
 //! A model of the API server. A test in `host/cluster` holds it against the real one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use berm_core::Time;
 use berm_core::api::{Call, Draft, DraftSpec, Observation, Outcome, Refusal, RefusalKind, Verb};
 use berm_core::view::{Key, Kind, Meta, Object, Pod, Ref, Sandbox, Size, TroubledNodes, Uid, Version, View};
+use berm_core::{Event, Page, Time};
 
 use crate::admission::{self, Admission};
 use crate::deletion::Propagation;
 use crate::users::Image;
+
+/// Small enough for a short history to break a list off.
+const PAGE_SIZE: usize = 2;
 
 #[derive(Clone, Debug, Default, Hash)]
 pub struct Server {
@@ -89,6 +92,17 @@ impl Server {
 
     pub fn version(&self, kind: Kind) -> Version {
         Version(self.versions[kind as usize])
+    }
+
+    /// A list as a watcher gets it.
+    pub fn pages(&self, kind: Kind) -> VecDeque<Event> {
+        let (as_of, mut objects, mut pages) = (self.version(kind), self.list(kind), VecDeque::new());
+        while objects.len() > PAGE_SIZE {
+            let objects = objects.drain(..PAGE_SIZE).collect();
+            pages.push_back(Event::Paged(Page { collection: kind.into(), as_of, objects }));
+        }
+        pages.push_back(Event::Listed(Page { collection: kind.into(), as_of, objects }));
+        pages
     }
 
     pub fn list(&self, kind: Kind) -> Vec<Object> {

@@ -96,7 +96,7 @@ impl World {
                 match next {
                     Move::Relist(..) => leader.relist(*kind, &self.server),
                     _ => leader.watches[*kind as usize]
-                        .push_back(Event::Bookmark(*kind, self.server.version(*kind))),
+                        .push_back(Event::Bookmark((*kind).into(), self.server.version(*kind))),
                 }
                 return Ok(true);
             }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use berm_policy::CaseFile;
 
-use crate::policy_dir::PolicyDir;
+use crate::policy_dir::{PolicyDir, shown};
 use crate::text_file;
 
 const EXTENSIONS: [&str; 4] = ["yaml", "yml", "json", "jsonl"];
@@ -23,7 +23,7 @@ pub fn read(policy: &PolicyDir, chosen: &[PathBuf]) -> Result<CaseFile> {
     let mut all = CaseFile::default();
     for place in &places {
         for path in files_at(place).with_context(|| format!("cannot read {}", place.display()))? {
-            let name = path.strip_prefix(".").unwrap_or(&path).display().to_string();
+            let name = shown(&path);
             let CaseFile { cases, skipped, warnings } =
                 CaseFile::parse(&name, &text_file::read(&path)?, &policy.revision)?;
             all.cases.extend(cases);

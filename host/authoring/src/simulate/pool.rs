@@ -71,10 +71,7 @@ pub fn run(
     let mut simulation = Simulation {
         policy,
         warm_up,
-        events: core
-            .kinds()
-            .map(|kind| Event::Listed { kind, as_of: Version(0), objects: Vec::new() })
-            .collect(),
+        events: Kind::ALL.map(|kind| Event::whole_list(kind, Version(0), Vec::new())).into(),
         core,
         cluster: Overlay::default(),
         now: start - 2 * warm_up - Duration::from_secs(5),

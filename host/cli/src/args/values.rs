@@ -3,6 +3,8 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use berm_core::view::{Key, Namespaces};
+
 /// Where a server listens.
 #[derive(Clone, Debug, PartialEq)]
 pub enum BindAddress {
@@ -35,7 +37,7 @@ pub fn host_and_port(text: &str) -> Result<String, &'static str> {
 /// As its namespace and name.
 pub fn service_account(text: &str) -> Result<(String, String), &'static str> {
     let parts = text.split_once('/').filter(|(own, _)| !own.is_empty());
-    let parts = parts.and_then(|(own, name)| namespace(own).ok().zip(domain(name).ok()));
+    let parts = parts.and_then(|(own, name)| namespace(own).ok().zip(object_name(name).ok()));
     parts.ok_or("expected NAMESPACE/NAME")
 }
 
@@ -117,9 +119,51 @@ pub fn namespace(text: &str) -> Result<String, &'static str> {
     }
 }
 
+/// An empty one is the default.
+pub fn policy_namespace(text: &str) -> Result<String, &'static str> {
+    namespace(if text.is_empty() { super::DEFAULT_NAMESPACE } else { text })
+}
+
+/// Only an empty text means all of them.
+pub fn namespaces(text: &str) -> Result<Namespaces, String> {
+    // Each takes nine connections to the API server.
+    const MOST: usize = 50;
+    if text.is_empty() {
+        return Ok(Namespaces::ALL);
+    }
+    let names = Vec::from_iter(text.split(',').map(str::trim));
+    if let Some(bad) = names.iter().find(|name| name.is_empty() || namespace(name).is_err()) {
+        return Err(format!(
+            "{bad:?} is no namespace: expected 1 to 63 lowercase letters, digits and inner dashes"
+        ));
+    }
+    if names.len() > MOST {
+        return Err(format!("at most {MOST} namespaces can be named. Leave the flag out to serve all"));
+    }
+    Ok(Namespaces::from_iter(names))
+}
+
+pub fn object_name(text: &str) -> Result<String, &'static str> {
+    let name = text.to_ascii_lowercase();
+    Key::is_name(&name).then_some(name).ok_or("expected a name of lowercase letters, digits, `-` and `.`")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_list_of_namespaces_never_means_all_by_accident() {
+        assert_eq!(namespaces("b, a,b").unwrap().to_string(), "a,b");
+        for bad in [",", "a,", " ", "a b", &["a"; 51].join(",")] {
+            assert!(namespaces(bad).is_err(), "{bad:?}");
+        }
+    }
+
+    #[test]
+    fn a_policy_may_have_any_name_that_a_config_map_may() {
+        assert!(object_name(&"a".repeat(253)).is_ok() && object_name(&"a".repeat(254)).is_err());
+    }
 
     #[test]
     fn bind_addresses_take_the_forms_of_go() {

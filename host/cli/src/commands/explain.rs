@@ -3,19 +3,18 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use berm_cluster::kube_api::kind_named;
 use berm_cluster::leader;
 use berm_core::view::{Key, Ref};
 use berm_dry_run::explain::{Explanation, NextStep, explain};
-use berm_policy::{duration_text, one_line};
+use berm_policy::one_line;
 use clap::Args;
 
 use crate::args::go_syntax::go_boolean;
 use crate::args::{DEFAULT_NAMESPACE, PluginArgs, Tuning, connect, values};
-use crate::output::{Format, print, print_json, table};
+use crate::output::{Format, print, print_json, rounded, table};
 use crate::policies_in_force::{InForce, load};
 
 const MAX_LINE: usize = 1024;
@@ -36,7 +35,7 @@ pub struct ExplainArgs {
     output: Format,
 
     /// The namespace from which the controller reads policies
-    #[arg(long, value_name = "NAME", default_value = DEFAULT_NAMESPACE, value_parser = values::namespace)]
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_NAMESPACE, value_parser = values::policy_namespace)]
     policy_namespace: String,
 
     /// Connect through this kubeconfig, whatever KUBECONFIG says
@@ -131,8 +130,4 @@ fn timed(NextStep { after, what }: &NextStep) -> String {
         Some(after) => format!("In {}, unless something changes: {what}", rounded(*after)),
         None => what.clone(),
     }
-}
-
-fn rounded(duration: Duration) -> String {
-    duration_text(Duration::from_secs(duration.as_secs()))
 }

@@ -78,7 +78,7 @@ pub async fn run(RolloutCommand::Wait(args): RolloutCommand) -> Result<()> {
             }
             RolloutOutcome::Open => {}
         }
-        // That of a roll-back is about an earlier template.
+        // A RolledBack status is about an earlier template, so it is not shown.
         let status = StatusAnnotation::read(&pool.meta).filter(|it| it.cause != CauseKind::RolledBack);
         let status = match (status, RolloutRecord::read(&pool)) {
             (Some(it), _) => one_line(&format!("{}: {}", it.cause, it.message), MAX_LINE),

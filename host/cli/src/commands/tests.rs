@@ -79,14 +79,14 @@ fn booleans_take_the_forms_of_go_and_the_last_one_counts() {
 fn namespaces_that_are_unset_or_empty_take_their_defaults() {
     let namespaces = |flags| {
         let scope = run(flags).unwrap().scope("own");
-        (scope.namespace, scope.policy_namespace, scope.lease_namespace)
+        (scope.namespaces.to_string(), scope.policy_namespace, scope.lease_namespace)
     };
-    let defaults = (None, "own".into(), Some("own".into()));
+    let defaults = ("(all)".into(), "own".into(), Some("own".into()));
     assert_eq!(namespaces(""), defaults);
     assert_eq!(namespaces("--namespace= --policy-namespace= --leader-election-namespace="), defaults);
     assert_eq!(
         namespaces("--namespace=a --policy-namespace=b --leader-election-namespace=c"),
-        (Some("a".into()), "b".into(), Some("c".into()))
+        ("a".into(), "b".into(), Some("c".into()))
     );
     assert_eq!(namespaces("--leader-elect=false --leader-election-namespace=c").2, None);
 }
@@ -94,7 +94,7 @@ fn namespaces_that_are_unset_or_empty_take_their_defaults() {
 #[test]
 fn a_bad_value_is_refused_under_the_name_of_its_flag() {
     for (flag, value) in [
-        ("--namespace", "a,b"),
+        ("--namespace", "a,B"),
         ("--policy-namespace", "Team/a"),
         ("--leader-elect", "maybe"),
         ("--metrics-bind-address", "8080"),
@@ -178,8 +178,8 @@ fn the_router_takes_upstreams_arguments_and_refuses_what_it_leaves_out_by_name()
     );
     let options = options.unwrap();
     assert_eq!(
-        (options.namespace.as_deref(), options.authz.audiences),
-        (Some("a"), vec!["berm.dev/router".into()])
+        (options.namespaces.to_string(), options.authz.audiences),
+        ("a".into(), vec!["berm.dev/router".into()])
     );
     assert!(router("").err().unwrap().contains("--authz-mode"));
     for (flag, value) in [

@@ -5,7 +5,7 @@ use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use berm_core::report::Report;
-use berm_core::view::Kind;
+use berm_core::view::{Kind, Namespaces};
 use berm_core::{Controller, Event, Request, Ticket, session};
 use berm_policy::{Host, Queued};
 use tokio::sync::mpsc;
@@ -26,8 +26,7 @@ pub(super) struct Executor<'a> {
     pub ledgers: &'a Ledgers,
     pub sessions: &'a Option<SessionStore>,
     pub telemetry: &'a Telemetry,
-    /// The namespace that is served. `None` is all of them.
-    pub namespace: Option<String>,
+    pub namespaces: Namespaces,
     pub routers: Option<Term>,
     pub throttle: Throttle,
     pub recorder: EventRecorder,
@@ -80,7 +79,7 @@ impl Executor<'_> {
                 let claims = (request == session::Request::Audit).then(|| core.objects(Kind::Claim));
                 let claims = claims.into_iter().flatten().map(|claim| claim.meta().uid.clone()).collect();
                 let (pending, telemetry) =
-                    (store.send(request, self.namespace.clone(), claims), self.telemetry.clone());
+                    (store.send(request, self.namespaces.clone(), claims), self.telemetry.clone());
                 self.requests.spawn(async move {
                     let (request, reply) = pending.await;
                     telemetry.stored(&request, &reply);

@@ -75,7 +75,7 @@ impl ControlLoop {
             ledgers,
             sessions,
             telemetry,
-            namespace: watched.namespace.clone(),
+            namespaces: watched.config.namespaces.clone(),
             recorder: EventRecorder::start(
                 client.clone(),
                 throttle.clone(),
@@ -96,6 +96,11 @@ impl ControlLoop {
 
         metrics.begin_term();
         health.begin_term();
+        // Without an election it has yet to list, and would then plan every object in one go.
+        let Some(synced) = stop.run_until_cancelled(watched.wait_for_cache_sync()).await else {
+            return Ok(());
+        };
+        synced?;
         let mut events = watched.elect().await?;
         loop {
             let wake = if watched.core.has_backlog() { Some(now()) } else { watched.core.next_wake() };

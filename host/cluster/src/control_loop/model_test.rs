@@ -6,7 +6,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use berm_core::api::{Call, Changes, Draft, DraftSpec, Edit, Outcome, Status, Verb};
 use berm_core::keys::label;
-use berm_core::view::{Json, Key, Kind, Meta, Object, Owner, Phase, Ref, Sandbox, SandboxStatus, Stamp};
+use berm_core::view::{
+    Collection, Json, Key, Kind, Meta, Object, Owner, Phase, Ref, Sandbox, SandboxStatus, Stamp,
+};
 use berm_core::{Event, Step, Time};
 use berm_harness::{Namespace, PATIENCE, POD};
 use berm_sim::server::{Change, Server};
@@ -72,8 +74,7 @@ impl Pair {
             let (sender, mut events) = mpsc::channel(16);
             watching.spawn(watch::follow(
                 real.client(),
-                kind,
-                Some(real.name().into()),
+                Collection { kind, namespace: Some(real.name().into()) },
                 Consistency::MostRecent,
                 sender,
                 <_>::default(),

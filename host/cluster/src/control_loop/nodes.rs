@@ -1,6 +1,6 @@
 //! Watches which nodes are cordoned or not Ready, and their labels. Without the right to, Berm goes without.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::pin::pin;
 use std::slice;
 use std::sync::Once;
@@ -30,6 +30,8 @@ const MAX_FAILED_LISTS: u64 = 3;
 #[derive(Default)]
 struct Nodes {
     label_keys: Vec<Text>,
+    /// The nodes that exist, or are remembered as deleted.
+    known: BTreeSet<Text>,
     troubled: TroubledNodes,
     deleted: BTreeMap<Text, Instant>,
     sent_trouble: TroubledNodes,
@@ -99,19 +101,21 @@ impl Nodes {
     fn observe(&mut self, change: Change<Node>) -> NodeLabels {
         let forgotten = self.deleted.extract_if(.., |_, at| at.elapsed() >= REMEMBER_DELETED);
         let mut labels: NodeLabels = forgotten.map(|(name, _)| (name, Labels::new())).collect();
+        labels.keys().for_each(|name| _ = self.known.remove(name));
         match change {
             Change::Listed(listed) => {
                 let present = nodes::all_labels(&listed, &self.label_keys);
                 self.troubled = nodes::all_trouble(&listed);
                 self.deleted.retain(|name, _| !present.contains_key(name));
-                let known = self.sent_labels.iter().flat_map(NodeLabels::keys);
-                for gone in known.filter(|name| !present.contains_key(*name) && !labels.contains_key(*name)) {
+                for gone in self.known.iter().filter(|name| !present.contains_key(*name)) {
                     self.deleted.entry(gone.clone()).or_insert_with(Instant::now);
                 }
+                self.known.extend(present.keys().cloned());
                 labels.extend(present);
             }
             Change::Applied(node) => {
                 let name = Text::from(node.name_any());
+                self.known.insert(name.clone());
                 self.deleted.remove(&name);
                 self.troubled.remove(&name);
                 self.troubled.extend(nodes::trouble(&node).map(|trouble| (name, trouble)));
@@ -152,4 +156,19 @@ fn is_forbidden(error: &anyhow::Error) -> bool {
         _ => error.downcast_ref(),
     };
     matches!(cause, Some(kube::Error::Api(status)) if status.code == 403)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_relist_shows_that_a_node_without_labels_is_gone() {
+        let node =
+            serde_json::from_value(serde_json::json!({"metadata": {"name": "bare"}, "spec": {}})).unwrap();
+        let mut nodes = Nodes::default();
+        nodes.observe(Change::Listed(vec![node]));
+        nodes.observe(Change::Listed(Vec::new()));
+        assert!(nodes.deleted.contains_key("bare"));
+    }
 }

@@ -1,4 +1,4 @@
-//! Lists and watches one kind.
+//! Lists and watches one kind, in one namespace or in all.
 //!
 //! kube's watcher hides a list's resourceVersion and the bookmarks, and the cache needs both to
 //! merge replies without overwriting a newer version.
@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use berm_core::Event;
-use berm_core::view::{Kind, Version};
+use berm_core::view::{Collection, Version};
 use futures::{AsyncBufReadExt, StreamExt, TryStreamExt};
 use http_body_util::BodyExt;
 use kube::api::WatchParams;
@@ -17,7 +17,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::kube_api::backoff::Backoff;
-use crate::kube_api::listing::{Consistency, are_revisions_forbidden, current_version, list, selector};
+use crate::kube_api::listing::{Consistency, Pages, are_revisions_forbidden, current_version, selector};
 use crate::kube_api::transport::{ApiError, open};
 use crate::kube_api::wire::{self, WatchEvent};
 use crate::sanitize::sanitize;
@@ -34,8 +34,7 @@ const MIN_WATCH_TIME: Duration = Duration::from_millis(100);
 
 struct Watch {
     client: kube::Client,
-    kind: Kind,
-    namespace: Option<String>,
+    collection: Collection,
     events: mpsc::Sender<Event>,
     health: Health,
     /// The resourceVersion to resume from. `None` means relist.
@@ -48,17 +47,15 @@ struct Watch {
 /// Sends a list and then each change, and never returns.
 pub async fn follow(
     client: kube::Client,
-    kind: Kind,
-    namespace: Option<String>,
+    collection: Collection,
     first_list: Consistency,
     events: mpsc::Sender<Event>,
     health: Health,
 ) {
-    let backoff = Backoff::up_to(MAX_PAUSE);
+    let (kind, backoff) = (collection.kind, Backoff::up_to(MAX_PAUSE));
     let mut watch = Watch {
         client,
-        kind,
-        namespace,
+        collection,
         events,
         health,
         position: None,
@@ -87,7 +84,7 @@ pub async fn follow(
         if !api_error.is_some_and(|it| is_out_of_range(&it.status)) {
             let error = sanitize(&format!("{error:#}"));
             tracing::warn!(%error, "Cannot watch {}", kind.name());
-            watch.health.watch_failed(kind.name(), &error);
+            watch.health.watch_failed(&watch.collection, &error);
         }
         sleep(watch.backoff.next_pause().max(api_error.map(|it| it.retry_after).unwrap_or_default())).await;
     }
@@ -105,25 +102,30 @@ impl Watch {
             tracing::info!("Berm may not watch ControllerRevisions, so no pool rolls out gradually")
         });
         self.position = None;
-        self.health.watch_dropped(self.kind.name());
+        self.health.watch_dropped(&self.collection);
         // If the control loop has stopped, this task is about to be aborted.
-        let _ = self.events.send(Event::RevisionsForbidden).await;
+        let _ = self.events.send(Event::RevisionsForbidden(self.collection.clone())).await;
     }
 
     async fn list(&mut self) -> Result<()> {
         let consistency = std::mem::replace(&mut self.next_list, Consistency::MostRecent);
-        let (as_of, objects) = list(&self.client, self.kind, self.namespace.as_deref(), consistency).await?;
+        let mut pages = Pages::new(&self.client, &self.collection, consistency);
+        let last = loop {
+            match pages.next().await? {
+                (page, false) => self.send(Event::Paged(page)).await?,
+                (page, true) => break page,
+            }
+        };
         self.has_just_listed = true;
-        self.forward(as_of, Event::Listed { kind: self.kind, as_of, objects }).await
+        self.forward(last.as_of, Event::Listed(last)).await
     }
 
     /// A watch from a resourceVersion that etcd has not reached is silent, and no error. So etcd is asked
     /// meanwhile, by a consistent read, which no lagging watch cache can make look old.
     async fn resume(&mut self, from: Version) -> Result<()> {
         let is_in_doubt = !std::mem::take(&mut self.has_just_listed);
-        let (client, kind, namespace) = (self.client.clone(), self.kind, self.namespace.clone());
-        let went_back =
-            async { current_version(&client, kind, namespace.as_deref()).await.is_ok_and(|now| now < from) };
+        let (client, collection) = (self.client.clone(), self.collection.clone());
+        let went_back = async { current_version(&client, &collection).await.is_ok_and(|now| now < from) };
         tokio::select! {
             outcome = self.stream(from) => outcome,
             true = went_back, if is_in_doubt => {
@@ -134,29 +136,29 @@ impl Watch {
     }
 
     async fn stream(&mut self, from: Version) -> Result<()> {
-        let began = Instant::now();
-        let params = WatchParams {
-            label_selector: selector(self.kind),
-            ..WatchParams::default().timeout(WATCH_SECONDS)
-        };
-        let requests = wire::collection(self.kind, self.namespace.as_deref());
+        let (kind, began) = (self.collection.kind, Instant::now());
+        let params =
+            WatchParams { label_selector: selector(kind), ..WatchParams::default().timeout(WATCH_SECONDS) };
+        let requests = wire::collection(kind, self.collection.namespace.as_deref());
         let request = requests.watch(&params, &from.0.to_string())?;
         let body = timeout(IDLE_TIMEOUT, open(&self.client, request)).await.context("no answer")??;
-        self.health.watch_opened(self.kind.name());
+        self.health.watch_opened(&self.collection);
         let mut lines =
             pin!(body.into_data_stream().map_err(std::io::Error::other).into_async_read().lines());
         while let Some(line) =
             timeout(IDLE_TIMEOUT, lines.next()).await.context("the connection is silent")?
         {
-            match wire::watch_event(self.kind, &line?)? {
+            match wire::watch_event(kind, &line?)? {
                 WatchEvent::Change(object_ref, seen) => {
                     self.forward(seen.as_of, Event::Watched(object_ref, seen)).await?
                 }
-                WatchEvent::Bookmark(as_of) => self.forward(as_of, Event::Bookmark(self.kind, as_of)).await?,
+                WatchEvent::Bookmark(as_of) => {
+                    self.forward(as_of, Event::Bookmark(self.collection.clone(), as_of)).await?
+                }
                 WatchEvent::Error(status) => return Err(ApiError::from(status).into()),
             }
             self.backoff.reset();
-            self.health.watch_delivered(self.kind.name());
+            self.health.watch_delivered(&self.collection);
         }
         sleep_until(began + MIN_WATCH_TIME).await;
         Ok(())
@@ -164,6 +166,10 @@ impl Watch {
 
     async fn forward(&mut self, as_of: Version, event: Event) -> Result<()> {
         self.position = Some(as_of);
+        self.send(event).await
+    }
+
+    async fn send(&self, event: Event) -> Result<()> {
         self.events.send(event).await.context("the control loop has stopped")
     }
 }

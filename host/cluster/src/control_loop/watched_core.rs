@@ -1,9 +1,7 @@
 //! The watches, and the core whose cache they fill. A standby runs only this, and no executor.
 
-use std::collections::HashMap;
-
 use anyhow::{Error, Result, anyhow};
-use berm_core::view::Kind;
+use berm_core::view::{Collection, Kind};
 use berm_core::{Config, Controller, Event};
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
@@ -20,44 +18,41 @@ const QUEUE_SIZE: usize = 1024;
 pub struct WatchedCore {
     pub(super) core: Controller,
     client: kube::Client,
-    pub(super) namespace: Option<String>,
     health: Health,
     watches: JoinSet<()>,
-    watch_of: HashMap<Kind, AbortHandle>,
+    sandbox_watches: Vec<AbortHandle>,
     sender: mpsc::Sender<Event>,
     queue: mpsc::Receiver<Event>,
     heartbeat: Interval,
-    config: Config,
+    pub(super) config: Config,
     /// Told of each restore of etcd, for whatever else watches the cluster.
     pub on_restore: Option<tokio::sync::watch::Sender<()>>,
 }
 
 impl WatchedCore {
-    /// Begins to list every kind. A `namespace` of `None` is all of them.
-    pub fn start(
-        client: kube::Client,
-        namespace: Option<String>,
-        config: Config,
-        health: Health,
-    ) -> WatchedCore {
+    /// Begins to list every kind.
+    pub fn start(client: kube::Client, config: Config, health: Health) -> WatchedCore {
         let (core, (sender, queue)) = (Controller::standby(config.clone()), mpsc::channel(QUEUE_SIZE));
-        let (watches, watch_of, mut heartbeat) =
-            (JoinSet::new(), HashMap::new(), tokio::time::interval(HEARTBEAT));
+        let (watches, sandbox_watches, mut heartbeat) =
+            (JoinSet::new(), Vec::new(), tokio::time::interval(HEARTBEAT));
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut watched = WatchedCore {
             core,
             client,
-            namespace,
             health,
             watches,
-            watch_of,
+            sandbox_watches,
             sender,
             queue,
             heartbeat,
             config,
             on_restore: None,
         };
-        watched.core.kinds().for_each(|kind| watched.watch(kind, Consistency::Any));
+        watched
+            .config
+            .clone()
+            .collections()
+            .for_each(|collection| watched.watch(collection, Consistency::Any));
         let label_keys = watched.config.node_labels.clone();
         watched.watches.spawn(nodes::follow(watched.client.clone(), label_keys, watched.sender.clone()));
         watched
@@ -98,20 +93,23 @@ impl WatchedCore {
         let on_restore = self.on_restore.take().inspect(|others| others.send_replace(()));
         // The old seed would give new pool members the names of those that the restore brought back.
         let config = Config { seed: fastrand::u64(..), ..self.config.clone() };
-        *self = WatchedCore::start(self.client.clone(), self.namespace.clone(), config, self.health.clone());
+        *self = WatchedCore::start(self.client.clone(), config, self.health.clone());
         self.on_restore = on_restore;
     }
 
     /// Starts a consistent relist of the Sandboxes. Returns the queued events, followed by `Elected`.
     pub(super) async fn elect(&mut self) -> Result<Vec<Event>> {
-        self.watch_of.remove(&Kind::Sandbox).iter().for_each(AbortHandle::abort);
-        // Wait for the old watch to end, so that its list is not mistaken for the new one.
-        match self.watches.join_next().await {
-            Some(Err(ended)) if ended.is_cancelled() => {}
-            _ => return Err(stopped()),
+        for watch in std::mem::take(&mut self.sandbox_watches) {
+            watch.abort();
+            // Wait for the old watch to end, so that its list is not mistaken for the new one.
+            if !matches!(self.watches.join_next().await, Some(Err(ended)) if ended.is_cancelled()) {
+                return Err(stopped());
+            }
         }
         let events = self.drain().chain([Event::Elected]).collect();
-        self.watch(Kind::Sandbox, Consistency::MostRecent);
+        for collection in self.config.namespaces.clone().collections(Kind::Sandbox) {
+            self.watch(collection, Consistency::MostRecent);
+        }
         Ok(events)
     }
 
@@ -131,11 +129,11 @@ impl WatchedCore {
         std::iter::from_fn(|| self.queue.try_recv().ok()).take(QUEUE_SIZE)
     }
 
-    fn watch(&mut self, kind: Kind, first_list: Consistency) {
-        let (client, queue) = (self.client.clone(), self.sender.clone());
-        let follow =
-            watch::follow(client, kind, self.namespace.clone(), first_list, queue, self.health.clone());
-        self.watch_of.insert(kind, self.watches.spawn(follow));
+    fn watch(&mut self, collection: Collection, first_list: Consistency) {
+        let (client, queue, kind) = (self.client.clone(), self.sender.clone(), collection.kind);
+        let watch =
+            self.watches.spawn(watch::follow(client, collection, first_list, queue, self.health.clone()));
+        self.sandbox_watches.extend((kind == Kind::Sandbox).then_some(watch));
     }
 }
 

@@ -1,7 +1,8 @@
 //! Lists one kind, page by page.
 
 use anyhow::Result;
-use berm_core::view::{Kind, Object, Version};
+use berm_core::Page;
+use berm_core::view::{Collection, Kind, Version};
 use kube::api::{ListParams, VersionMatch};
 
 use super::transport::{ApiError, send};
@@ -18,26 +19,46 @@ pub enum Consistency {
     MostRecent,
 }
 
-/// Every object of the kind that Berm watches, and the list's resourceVersion.
-pub async fn list(
-    client: &kube::Client,
-    kind: Kind,
-    namespace: Option<&str>,
-    consistency: Consistency,
-) -> Result<(Version, Vec<Object>)> {
-    let requests = wire::collection(kind, namespace);
-    let mut params = ListParams { label_selector: selector(kind), ..ListParams::default().limit(PAGE_SIZE) };
-    if consistency == Consistency::Any {
-        // The usual resourceVersion for this, 0, would turn pagination off.
-        params = params.at("1").matching(VersionMatch::NotOlderThan);
+/// One list of the objects that Berm watches.
+pub(crate) struct Pages<'a> {
+    client: &'a kube::Client,
+    collection: &'a Collection,
+    params: ListParams,
+}
+
+impl<'a> Pages<'a> {
+    pub fn new(client: &'a kube::Client, collection: &'a Collection, consistency: Consistency) -> Pages<'a> {
+        let params = ListParams {
+            label_selector: selector(collection.kind),
+            ..ListParams::default().limit(PAGE_SIZE)
+        };
+        let params = match consistency {
+            // The usual resourceVersion for this, 0, would turn pagination off.
+            Consistency::Any => params.at("1").matching(VersionMatch::NotOlderThan),
+            Consistency::MostRecent => params,
+        };
+        Pages { client, collection, params }
     }
-    let mut objects = Vec::new();
+
+    /// The next page, and whether it is the last.
+    pub async fn next(&mut self) -> Result<(Page, bool)> {
+        let Collection { kind, namespace } = self.collection;
+        let request = wire::collection(*kind, namespace.as_deref()).list(&self.params)?;
+        let page = wire::page(*kind, &send(self.client, request).await?)?;
+        self.params.continue_token = page.next;
+        let page = Page { collection: self.collection.clone(), as_of: page.as_of, objects: page.objects };
+        Ok((page, self.params.continue_token.is_none()))
+    }
+}
+
+/// All the pages as one.
+pub async fn list(client: &kube::Client, collection: &Collection, consistency: Consistency) -> Result<Page> {
+    let (mut pages, mut objects) = (Pages::new(client, collection, consistency), Vec::new());
     loop {
-        let page = wire::page(kind, &send(client, requests.list(&params)?).await?)?;
-        objects.extend(page.objects);
-        params.continue_token = page.next;
-        if params.continue_token.is_none() {
-            return Ok((page.as_of, objects));
+        let (mut page, is_last) = pages.next().await?;
+        objects.append(&mut page.objects);
+        if is_last {
+            return Ok(Page { objects, ..page });
         }
     }
 }
@@ -45,12 +66,11 @@ pub async fn list(
 /// The kind's resourceVersion in etcd now. A list of one name in one namespace reads a single key.
 pub(crate) async fn current_version(
     client: &kube::Client,
-    kind: Kind,
-    namespace: Option<&str>,
+    Collection { kind, namespace }: &Collection,
 ) -> Result<Version> {
-    let requests = wire::collection(kind, namespace.or(Some("default")));
+    let requests = wire::collection(*kind, namespace.as_deref().or(Some("default")));
     let request = requests.list(&ListParams::default().fields("metadata.name=berm-version-check"))?;
-    Ok(wire::page(kind, &send(client, request).await?)?.as_of)
+    Ok(wire::page(*kind, &send(client, request).await?)?.as_of)
 }
 
 pub(crate) fn selector(kind: Kind) -> Option<String> {

@@ -48,6 +48,12 @@ pub struct PolicySummary {
 }
 
 impl PolicySummary {
+    /// Its error, or else where its budget is used up.
+    pub fn problem(&self) -> Option<String> {
+        let paused = || format!("its budget is used up in {}", self.paused_in.join(", "));
+        self.error.clone().or_else(|| (!self.paused_in.is_empty()).then(paused))
+    }
+
     /// Whether the controller enforces it as it is written.
     pub fn is_active(&self) -> bool {
         [status::ACTIVE, status::PAUSED].contains(&self.state.as_str())

@@ -58,7 +58,7 @@ impl PolicyStatus {
         }
     }
 
-    /// `ledger` is that of the revision in force, and its text.
+    /// `ledger` belongs to the revision in force, and `text` is its annotation.
     pub fn with_ledger(mut self, ledger: &Ledger, text: Option<String>) -> PolicyStatus {
         self.paused_in = Some(ledger.paused_in().join(",")).filter(|names| !names.is_empty());
         if self.paused_in.is_some() && self.error.is_none() {

@@ -2,11 +2,11 @@
 
 use std::pin::pin;
 
-use anyhow::{Error, Result, anyhow};
+use anyhow::{Context as _, Error, Result, anyhow};
 use berm_policy::Host;
 use berm_policy::registry::Registries;
-use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
 use kube::api::PartialObjectMeta;
@@ -22,7 +22,7 @@ use super::{definition, orphans, stored};
 use crate::Connection;
 use crate::kube_api::changes::{Change, changes};
 use crate::sanitize::sanitize;
-use crate::telemetry::Telemetry;
+use crate::telemetry::{Health, Telemetry};
 
 const KIND: &str = "ConfigMap";
 
@@ -101,7 +101,7 @@ impl PolicySync {
 
 /// Runs until it is dropped, and writes only while `leading` is true.
 ///
-/// It fails only if the first list does. The error then holds the [`kube::Error`], if there is one.
+/// It fails only if the defaults or the first list do. The error then holds the [`kube::Error`], if there is one.
 pub(super) async fn run(
     Source { client, namespace, relist }: Source,
     host: Host,
@@ -115,6 +115,8 @@ pub(super) async fn run(
     let mut policies = pin!(changes(policies, definition::HOOK_LABEL, relist.clone()));
     let mut copies = pin!(changes(copies, stored::OWNER_LABEL, relist));
 
+    health.set_lacks_defaults(true);
+    let mut defaults = pin!(load_defaults(host.clone(), &health).fuse());
     let api = PolicyApi::new(client, &namespace);
     let (report, mut reports) = mpsc::unbounded_channel();
     let loader = PluginLoader { host: host.clone(), api: api.clone(), registries };
@@ -154,6 +156,7 @@ pub(super) async fn run(
             },
             Some((uid, reached)) = reports.recv() => policy_set.advance(&uid, reached),
             Some(_) = reconcilers.next() => {}
+            loaded = &mut defaults => loaded?,
             () = &mut delete_orphans, if listed => {}
         }
         // A policy that comes later loads on every replica at once, so it makes none of them unready.
@@ -163,4 +166,16 @@ pub(super) async fn run(
             progress.send_if_modified(|known| std::mem::replace(known, reached.max(*known)) < reached);
         }
     }
+}
+
+/// Compiling them takes as much CPU as listing thousands of sandboxes, and a warm claim needs none. So the
+/// lists and the claims that are waiting go first.
+async fn load_defaults(host: Host, health: &Health) -> Result<()> {
+    tokio::select! {
+        () = host.defaults_needed() => {}
+        () = health.started() => {}
+    }
+    host.load_defaults().await.context("cannot start the plugin host")?;
+    health.set_lacks_defaults(false);
+    Ok(())
 }

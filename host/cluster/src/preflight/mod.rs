@@ -9,6 +9,7 @@ mod tests;
 
 use std::time::Duration;
 
+use berm_core::view::Namespaces;
 use futures::future::join_all;
 use http::StatusCode;
 use kube::Client;
@@ -62,9 +63,9 @@ pub async fn check(connection: &Connection, scope: &Scope) -> Result<(), Preflig
     check_all(connection, &scope.permissions()).await
 }
 
-/// Likewise for a router. A `namespace` of None is all of them.
-pub async fn check_router(connection: &Connection, namespace: Option<&str>) -> Result<(), PreflightError> {
-    check_all(connection, &permissions::of_router(namespace)).await
+/// Likewise for a router.
+pub async fn check_router(connection: &Connection, namespaces: &Namespaces) -> Result<(), PreflightError> {
+    check_all(connection, &permissions::of_router(namespaces)).await
 }
 
 async fn check_all(connection: &Connection, permissions: &[Permission<'_>]) -> Result<(), PreflightError> {
@@ -81,6 +82,7 @@ async fn check_all(connection: &Connection, permissions: &[Permission<'_>]) -> R
                 let cause = format!("the server there does not serve {}", permission.plural);
                 return Err(PreflightError::NoCluster { server, cause });
             }
+            Err(ProbeError::NotServed) if resources.contains(&permission.resource()) => {}
             Err(ProbeError::NotServed) => resources.push(permission.resource()),
             Err(ProbeError::Forbidden(message)) => refusals.push(message),
         }

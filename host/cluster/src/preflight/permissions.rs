@@ -2,13 +2,15 @@
 
 use std::fmt;
 
+use berm_core::view::Namespaces;
+
 use crate::kube_api::crds::{CLAIM, Names, POOL, SANDBOX, TEMPLATE, VERSION};
 
 /// The part of a cluster that a controller works in.
 #[derive(Clone, Debug)]
 pub struct Scope {
-    /// Where it serves sandboxes. `None` is everywhere.
-    pub namespace: Option<String>,
+    /// Where it serves sandboxes.
+    pub namespaces: Namespaces,
     pub policy_namespace: String,
     /// `None` without leader election.
     pub lease_namespace: Option<String>,
@@ -27,55 +29,19 @@ pub(super) struct Permission<'a> {
     pub namespace: Option<&'a str>,
 }
 
+const MANAGE: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
+const ANNOTATE: &[&str] = &["get", "list", "watch", "patch"];
+
 impl Scope {
     pub(super) fn permissions(&self) -> Vec<Permission<'_>> {
-        const MANAGE: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
-        const ANNOTATE: &[&str] = &["get", "list", "watch", "patch"];
-
-        let served = self.namespace.as_deref();
+        let mut permissions = Vec::from_iter(self.namespaces.each().flat_map(|served| self.to_serve(served)));
         let policies = Some(self.policy_namespace.as_str());
-        let built_in = |verbs, group, plural, namespace| Permission {
-            verbs,
-            group,
-            version: "v1",
-            plural,
-            subresource: None,
-            namespace,
-        };
-        let custom = |verbs, kind: Names| Permission {
-            version: VERSION,
-            ..built_in(verbs, kind.group, kind.plural, served)
-        };
-        let status = |kind| Permission { subresource: Some("status"), ..custom(&["patch"], kind) };
-
-        let mut permissions =
-            vec![built_in(MANAGE, "", "pods", served), custom(MANAGE, SANDBOX), status(SANDBOX)];
-        permissions
-            .push(Permission { subresource: Some("resize"), ..built_in(&["patch"], "", "pods", served) });
-        permissions.push(built_in(MANAGE, "", "services", served));
-        permissions.push(built_in(
-            &["get", "list", "watch", "create", "patch"],
-            "",
-            "persistentvolumeclaims",
-            served,
-        ));
-        if self.extensions {
-            permissions.push(built_in(MANAGE, "networking.k8s.io", "networkpolicies", served));
-            permissions.extend([custom(ANNOTATE, TEMPLATE), custom(ANNOTATE, POOL), status(POOL)]);
-            permissions.extend([custom(&["get", "list", "watch", "patch", "delete"], CLAIM), status(CLAIM)]);
-        }
         permissions.extend([
-            built_in(&["create"], "events.k8s.io", "events", served),
             built_in(MANAGE, "", "configmaps", policies),
             built_in(&["create"], "", "events", policies),
         ]);
-        if let Some(namespace) = self.lease_namespace.as_deref() {
-            permissions.push(built_in(
-                &["get", "create", "update"],
-                "coordination.k8s.io",
-                "leases",
-                Some(namespace),
-            ));
+        if let lease @ Some(_) = self.lease_namespace.as_deref() {
+            permissions.push(built_in(&["get", "create", "update"], "coordination.k8s.io", "leases", lease));
         }
         if self.read_only {
             permissions.retain(|permission| permission.verbs.contains(&"watch"));
@@ -83,21 +49,48 @@ impl Scope {
         }
         permissions
     }
+
+    fn to_serve<'a>(&self, served: Option<&'a str>) -> Vec<Permission<'a>> {
+        let status = |kind| Permission { subresource: Some("status"), ..custom(&["patch"], kind, served) };
+        let mut permissions = vec![
+            built_in(MANAGE, "", "pods", served),
+            custom(MANAGE, SANDBOX, served),
+            status(SANDBOX),
+            Permission { subresource: Some("resize"), ..built_in(&["patch"], "", "pods", served) },
+            built_in(MANAGE, "", "services", served),
+            built_in(&["get", "list", "watch", "create", "patch"], "", "persistentvolumeclaims", served),
+        ];
+        if self.extensions {
+            permissions.extend([
+                built_in(MANAGE, "networking.k8s.io", "networkpolicies", served),
+                custom(ANNOTATE, TEMPLATE, served),
+                custom(ANNOTATE, POOL, served),
+                status(POOL),
+                custom(&["get", "list", "watch", "patch", "delete"], CLAIM, served),
+                status(CLAIM),
+            ]);
+        }
+        permissions.push(built_in(&["create"], "events.k8s.io", "events", served));
+        permissions
+    }
 }
 
-pub(super) fn of_router(namespace: Option<&str>) -> [Permission<'_>; 2] {
-    let read = |verbs, group, version, plural| Permission {
-        verbs,
-        group,
-        version,
-        plural,
-        subresource: None,
-        namespace,
-    };
-    [
-        read(&["list", "watch"], "", "v1", "pods"),
-        read(&["list", "watch"], SANDBOX.group, VERSION, SANDBOX.plural),
-    ]
+pub(super) fn of_router(namespaces: &Namespaces) -> Vec<Permission<'_>> {
+    const FOLLOW: &[&str] = &["list", "watch"];
+    namespaces.each().flat_map(|it| [built_in(FOLLOW, "", "pods", it), custom(FOLLOW, SANDBOX, it)]).collect()
+}
+
+fn built_in<'a>(
+    verbs: &'static [&'static str],
+    group: &'static str,
+    plural: &'static str,
+    namespace: Option<&'a str>,
+) -> Permission<'a> {
+    Permission { verbs, group, version: "v1", plural, subresource: None, namespace }
+}
+
+fn custom<'a>(verbs: &'static [&'static str], kind: Names, namespace: Option<&'a str>) -> Permission<'a> {
+    Permission { version: VERSION, ..built_in(verbs, kind.group, kind.plural, namespace) }
 }
 
 impl Permission<'_> {

@@ -8,7 +8,7 @@ use crate::test_cluster;
 fn scope(namespace: &str, extensions: bool) -> Scope {
     let name = || namespace.to_owned();
     Scope {
-        namespace: Some(name()),
+        namespaces: Namespaces::from_iter([namespace]),
         policy_namespace: name(),
         lease_namespace: Some(name()),
         extensions,
@@ -89,7 +89,7 @@ async fn roles_are_enough_for_one_namespace_but_not_for_all() -> Result<()> {
     let namespace = test_cluster::shared().await?.namespace().await?;
     let (connection, confined) = (account(&namespace, &["*"]).await?, scope(namespace.name(), false));
     check(&connection, &confined).await?;
-    let problem = check(&connection, &Scope { namespace: None, ..confined }).await;
+    let problem = check(&connection, &Scope { namespaces: Namespaces::ALL, ..confined }).await;
     assert!(matches!(problem, Err(PreflightError::TooFewRights { .. })), "{problem:?}");
     Ok(())
 }

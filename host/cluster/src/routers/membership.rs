@@ -27,7 +27,7 @@ const IN_PROCESS: &str = "local";
 pub enum Membership {
     /// Each pod of this account is a router, from its creation to its end.
     ServiceAccount { namespace: String, name: String },
-    /// There is one, in this process, and it knows this.
+    /// The only router runs in this process, and proves itself with this secret.
     Secret(String),
 }
 

@@ -40,7 +40,7 @@ impl Term {
     ) -> Term {
         let ((sender, heard), roll_call) = (mpsc::channel(QUEUE_SIZE), watch::Sender::new(0));
         let mut tasks = JoinSet::new();
-        tasks.spawn(call_rolls(client, membership, roll_call.subscribe(), sender.clone()));
+        tasks.spawn(list_routers(client, membership, roll_call.subscribe(), sender.clone()));
         Term { joined, streams: HashMap::new(), serial: 0, sender, heard, roll_call, tasks }
     }
 
@@ -121,7 +121,7 @@ async fn converse(
 }
 
 /// The watch only says when to list, so that the core hears of the routers from one source, in order.
-async fn call_rolls(
+async fn list_routers(
     client: kube::Client,
     membership: Membership,
     mut asked: watch::Receiver<u64>,

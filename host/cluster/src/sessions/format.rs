@@ -5,8 +5,6 @@ use berm_core::session::{Entry, Record, Revision};
 use berm_core::view::{Key, Kind, Uid, Version};
 use serde_json::{Value, json};
 
-use crate::clock::timestamp;
-
 const IDLE_TIMEOUT: &str = "15m0s";
 
 pub(super) fn record(id: &Uid, claim: &Key, record: &Record) -> Value {
@@ -20,8 +18,8 @@ pub(super) fn record(id: &Uid, claim: &Key, record: &Record) -> Value {
         "sandboxId": record.sandbox.as_ref().map_or("", |uid| &uid.0),
         "sessionId": id.0,
         "entryPoints": entry_points,
-        "createdAt": timestamp(record.created),
-        "expiresAt": timestamp(record.expires),
+        "createdAt": record.created.timestamp(),
+        "expiresAt": record.expires.timestamp(),
         "idleTimeout": IDLE_TIMEOUT,
         "status": record.state.name(),
     })

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use berm_core::Digest;
 use berm_core::session::{Entry, Record, Reply, Request, Revision};
-use berm_core::view::{Key, Uid};
+use berm_core::view::{Key, Namespaces, Uid};
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Client, IntoConnectionInfo, Script};
 use tokio::sync::Mutex;
@@ -55,12 +55,12 @@ impl SessionStore {
         self.client.get_connection_info().addr().to_string()
     }
 
-    /// With `namespace`, an audit leaves out the entries of other namespaces: another Berm may serve those.
+    /// An audit leaves out the entries of other namespaces: another Berm may serve those.
     /// It leaves out those of other clusters too, and those of none, unless they are of one of `claims`.
     pub(crate) async fn send(
         self,
         request: Request,
-        namespace: Option<String>,
+        namespaces: Namespaces,
         claims: HashSet<Uid>,
     ) -> (Request, Reply) {
         let attempt = async {
@@ -68,7 +68,7 @@ impl SessionStore {
                 Request::Write { id, claim, revision, record } => {
                     self.write(id, claim, *revision, record.as_ref()).await.map(Reply::Written)
                 }
-                Request::Audit => self.audit(namespace.as_deref(), &claims).await.map(Reply::Audited),
+                Request::Audit => self.audit(&namespaces, &claims).await.map(Reply::Audited),
             }
         };
         let outcome = tokio::time::timeout(DEADLINE, attempt).await;
@@ -126,7 +126,7 @@ impl SessionStore {
         stored.map(read).transpose()
     }
 
-    async fn audit(&self, namespace: Option<&str>, claims: &HashSet<Uid>) -> Result<Vec<(Uid, Entry)>> {
+    async fn audit(&self, namespaces: &Namespaces, claims: &HashSet<Uid>) -> Result<Vec<(Uid, Entry)>> {
         let (mut connection, mut cursor, mut entries) = (self.connect().await?, 0, Vec::new());
         loop {
             let page: Vec<(String, String, bool)>;
@@ -139,8 +139,7 @@ impl SessionStore {
             let mut adoptions = Vec::new();
             for (id, text, is_intact) in page {
                 let (id, entry) = (Uid(id.into()), format::read_entry(&text, is_intact));
-                let Some(entry) = entry.filter(|it| namespace.is_none_or(|own| own == it.claim.namespace))
-                else {
+                let Some(entry) = entry.filter(|it| namespaces.contains(&it.claim.namespace)) else {
                     continue;
                 };
                 if format::cluster_of(&text) == Some(self.cluster) {

@@ -6,6 +6,8 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use berm_core::Text;
+use berm_core::view::Collection;
 use tokio::sync::watch;
 
 /// How often an idle control loop reports that it is alive.
@@ -27,9 +29,28 @@ struct HealthState {
     has_started: bool,
     /// The policies whose first load since start-up has not ended.
     loading: Vec<String>,
+    /// It may serve warm claims without the default policies, but it may also fail to load them.
+    lacks_defaults: bool,
     last_heartbeat: Option<Instant>,
-    /// By the kind that is watched.
-    watches: BTreeMap<&'static str, Option<Outage>>,
+    watches: BTreeMap<Watch, Option<Outage>>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Watch {
+    kind: &'static str,
+    namespace: Option<Text>,
+}
+
+impl From<&'static str> for Watch {
+    fn from(kind: &'static str) -> Watch {
+        Watch { kind, namespace: None }
+    }
+}
+
+impl From<&Collection> for Watch {
+    fn from(Collection { kind, namespace }: &Collection) -> Watch {
+        Watch { kind: kind.name(), namespace: namespace.clone() }
+    }
 }
 
 struct Outage {
@@ -47,22 +68,29 @@ impl Outage {
 }
 
 impl HealthState {
-    fn failed(&mut self, kind: &'static str, error: String, now: Instant) {
-        let known = self.watches.entry(kind).or_default();
+    fn failed(&mut self, watch: impl Into<Watch>, error: String, now: Instant) {
+        let known = self.watches.entry(watch.into()).or_default();
         let since = known.as_ref().filter(|it| it.length(now).is_some()).map_or(now, |it| it.since);
         *known = Some(Outage { since, reopened: None, error });
     }
 
-    fn opened(&mut self, kind: &'static str, now: Instant) {
-        self.watches.entry(kind).or_default().iter_mut().for_each(|outage| outage.reopened = Some(now));
+    fn opened(&mut self, watch: impl Into<Watch>, now: Instant) {
+        self.watches
+            .entry(watch.into())
+            .or_default()
+            .iter_mut()
+            .for_each(|outage| outage.reopened = Some(now));
     }
 
-    fn watching(&self, kind: &str, tolerance: Duration, now: Instant) -> Result<(), String> {
-        let Some(Some(outage)) = self.watches.get(kind) else { return Ok(()) };
+    fn watching(&self, watch: &Watch, tolerance: Duration, now: Instant) -> Result<(), String> {
+        let Some(Some(outage)) = self.watches.get(watch) else { return Ok(()) };
         match outage.length(now).filter(|length| *length >= tolerance) {
-            Some(length) => {
-                Err(format!("the watch of {kind} has failed for {}s: {}", length.as_secs(), outage.error))
-            }
+            Some(length) => Err(format!(
+                "the watch of {} has failed for {}s: {}",
+                watch.kind,
+                length.as_secs(),
+                outage.error
+            )),
             None => Ok(()),
         }
     }
@@ -73,7 +101,7 @@ impl HealthState {
         {
             return Err(format!("the control loop has been stuck for {}s", silence.as_secs()));
         }
-        self.watches.keys().try_for_each(|kind| self.watching(kind, tolerance, now))
+        self.watches.keys().try_for_each(|watch| self.watching(watch, tolerance, now))
     }
 
     fn liveness(&self, now: Instant) -> Result<(), String> {
@@ -87,7 +115,7 @@ impl HealthState {
         if !self.loading.is_empty() {
             return Err(format!("policies are still loading: {}", self.loading.join(", ")));
         }
-        if self.has_started { Ok(()) } else { Err("starting".into()) }
+        if self.has_started && !self.lacks_defaults { Ok(()) } else { Err("starting".into()) }
     }
 }
 
@@ -120,6 +148,10 @@ impl Health {
         self.update(|state| state.loading = names);
     }
 
+    pub(crate) fn set_lacks_defaults(&self, lacks_defaults: bool) {
+        self.update(|state| state.lacks_defaults = lacks_defaults);
+    }
+
     pub(crate) fn begin_term(&self) {
         self.update(|state| state.leads_since = Some(Instant::now()));
     }
@@ -137,27 +169,30 @@ impl Health {
         self.update(|state| state.last_heartbeat = Some(Instant::now()));
     }
 
-    pub(crate) fn watch_failed(&self, kind: &'static str, error: &str) {
-        self.update(|state| state.failed(kind, error.into(), Instant::now()));
+    pub(crate) fn watch_failed(&self, watch: impl Into<Watch>, error: &str) {
+        self.update(|state| state.failed(watch, error.into(), Instant::now()));
     }
 
-    pub(crate) fn watch_opened(&self, kind: &'static str) {
-        self.update(|state| state.opened(kind, Instant::now()));
+    pub(crate) fn watch_opened(&self, watch: impl Into<Watch>) {
+        self.update(|state| state.opened(watch, Instant::now()));
     }
 
-    pub(crate) fn watch_delivered(&self, kind: &'static str) {
-        self.update(|state| drop(state.watches.insert(kind, None)));
+    pub(crate) fn watch_delivered(&self, watch: impl Into<Watch>) {
+        self.update(|state| drop(state.watches.insert(watch.into(), None)));
     }
 
     /// Berm works without this watch, so its health does not depend on it.
-    pub(crate) fn watch_dropped(&self, kind: &'static str) {
-        self.update(|state| drop(state.watches.remove(kind)));
+    pub(crate) fn watch_dropped(&self, watch: impl Into<Watch>) {
+        self.update(|state| drop(state.watches.remove(&watch.into())));
     }
 
-    /// Each kind, and whether its watch works.
-    pub(crate) fn watches(&self) -> Vec<(&'static str, bool)> {
-        let (state, now) = (self.0.borrow(), Instant::now());
-        state.watches.keys().map(|kind| (*kind, state.watching(kind, UNREADY_AFTER, now).is_ok())).collect()
+    /// Each kind, and whether all its watches work.
+    pub(crate) fn watches(&self) -> BTreeMap<&'static str, bool> {
+        let (state, now, mut kinds) = (self.0.borrow(), Instant::now(), BTreeMap::new());
+        for watch in state.watches.keys() {
+            *kinds.entry(watch.kind).or_insert(true) &= state.watching(watch, UNREADY_AFTER, now).is_ok();
+        }
+        kinds
     }
 
     /// Changes the state without waking [`Health::started`].

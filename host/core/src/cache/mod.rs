@@ -5,7 +5,9 @@ mod routers;
 mod sessions;
 mod store;
 mod tally;
+mod watches;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub(crate) use members::{Group, Health, MadeFrom, Members};
@@ -14,14 +16,14 @@ pub(crate) use sessions::{SessionCache, SyncState};
 pub(crate) use store::{Change, is_watched};
 use store::{Store, former_claim};
 
-use crate::Text;
 use crate::api::Observation;
 use crate::keys::annotation;
 use crate::util::name_hash;
 use crate::view::{
-    Claim, Key, Kind, Meta, NodeLabels, Object, Pod, Pool, Ref, Revision, Sandbox, Template, TroubledNodes,
-    Uid, Version, View,
+    Claim, Collection, Key, Kind, Meta, NodeLabels, Object, Pod, Pool, Ref, Revision, Sandbox, Template,
+    TroubledNodes, Uid, Version, View,
 };
+use crate::{Page, Text};
 
 #[derive(Clone, Debug, Default, Hash)]
 pub struct Cache {
@@ -29,8 +31,8 @@ pub struct Cache {
     pub(crate) nodes: TroubledNodes,
     /// `None` until Nodes have been listed, or have failed to be.
     pub(crate) node_labels: Option<NodeLabels>,
-    /// Berm may not read ControllerRevisions now. It keeps those that it has listed before.
-    pub(crate) are_revisions_forbidden: bool,
+    /// The ControllerRevisions that Berm may not read now. It keeps those that it has listed before.
+    pub(crate) forbidden_revisions: BTreeSet<Collection>,
 }
 
 impl Cache {
@@ -46,9 +48,10 @@ impl Cache {
         self.store(kind).all()
     }
 
-    /// In the order of their keys.
-    pub(crate) fn after(&self, kind: Kind, key: &Key) -> impl Iterator<Item = &Object> + use<'_> {
-        self.store(kind).after(key.clone())
+    /// In the order of their [`Ref`]s.
+    pub(crate) fn after(&self, Ref { kind, key }: &Ref) -> impl Iterator<Item = &Object> + use<'_> {
+        let later_kinds = self.stores[*kind as usize + 1..].iter().flat_map(Store::all);
+        self.store(*kind).after(key.clone()).chain(later_kinds)
     }
 
     pub(crate) fn in_namespace(
@@ -59,8 +62,8 @@ impl Cache {
         self.store(kind).in_namespace(namespace.clone())
     }
 
-    pub(crate) fn has_watched(&self, kind: Kind, up_to: Version) -> bool {
-        self.store(kind).has_watched(up_to)
+    pub(crate) fn has_watched(&self, kind: Kind, namespace: &Text, up_to: Version) -> bool {
+        self.store(kind).has_watched(namespace, up_to)
     }
 
     /// The controller of `child`, if it is a `T` and still the same one.
@@ -157,17 +160,24 @@ impl Cache {
         self.children(template.clone())
     }
 
-    pub(crate) fn is_listed(&self, kind: Kind) -> bool {
-        self.store(kind).is_listed()
+    pub(crate) fn is_listed(&self, kind: Kind, namespace: &Text) -> bool {
+        self.has_watched(kind, namespace, Version::default())
     }
 
-    pub(crate) fn is_contradicted_by(&self, kind: Kind, as_of: Version, list: &[Object]) -> bool {
-        self.store(kind).is_contradicted_by(as_of, list)
+    pub(crate) fn is_forbidden(&self, kind: Kind, namespace: &str) -> bool {
+        self.forbidden_revisions.iter().any(|it| it.kind == kind && it.covers(namespace))
     }
 
-    pub(crate) fn merge_list(&mut self, kind: Kind, as_of: Version, objects: Vec<Object>) -> Vec<Change> {
-        self.are_revisions_forbidden &= kind != Kind::Revision;
-        self.stores[kind as usize].merge_list(as_of, objects)
+    pub(crate) fn is_contradicted_by(&self, page: &Page) -> bool {
+        self.store(page.collection.kind).is_contradicted_by(page)
+    }
+
+    pub(crate) fn merge_page(&mut self, page: Page) -> Vec<Change> {
+        self.stores[page.collection.kind as usize].merge_page(page)
+    }
+
+    pub(crate) fn end_list(&mut self, collection: &Collection, as_of: Version) -> Vec<Change> {
+        self.stores[collection.kind as usize].end_list(collection, as_of)
     }
 
     pub(crate) fn merge_event(&mut self, place: Ref, observation: Observation) -> Option<Change> {
@@ -178,8 +188,8 @@ impl Cache {
         self.stores[place.kind as usize].merge_reply(place.key, observation)
     }
 
-    pub(crate) fn advance(&mut self, kind: Kind, to: Version) {
-        self.stores[kind as usize].advance(to);
+    pub(crate) fn advance(&mut self, Collection { kind, namespace }: Collection, to: Version) {
+        self.stores[kind as usize].advance(namespace, to);
     }
 
     pub(crate) fn mark_deleted(&mut self, place: &Ref, uid: &Uid) -> Option<Change> {
@@ -209,7 +219,8 @@ mod tests {
 
     fn listing(kind: Kind, objects: impl IntoIterator<Item: Into<Object>>) -> Cache {
         let mut cache = Cache::default();
-        cache.merge_list(kind, Version(1), objects.into_iter().map(Into::into).collect());
+        let objects = objects.into_iter().map(Into::into).collect();
+        cache.merge_page(Page { collection: kind.into(), as_of: Version(1), objects });
         cache
     }
 

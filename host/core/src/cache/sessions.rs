@@ -121,7 +121,7 @@ impl SessionCache {
         let is_gone = match cache.get::<Claim>(&session.claim).filter(|claim| claim.meta.uid == *id) {
             Some(claim) => claim.meta.terminating,
             // The claim once had that version, so a watch that has come this far has seen it.
-            None => session.revision == FINAL || cache.has_watched(Kind::Claim, session.revision.claim),
+            None => session.revision == FINAL || session.is_within_watch(cache),
         };
         self.outbox.extend(is_gone.then(|| session.write(id, FINAL, None)));
         is_gone
@@ -133,7 +133,7 @@ impl SessionCache {
         let session = self.sessions.get(id).filter(|it| !it.writing && it.revision != FINAL)?;
         let is_ahead = match cache.get::<Claim>(&session.claim).filter(|claim| claim.meta.uid == *id) {
             Some(claim) => session.revision.claim > claim.meta.version,
-            None => !cache.has_watched(Kind::Claim, session.revision.claim),
+            None => !session.is_within_watch(cache),
         };
         is_ahead.then_some(&session.claim)
     }
@@ -223,6 +223,11 @@ impl SessionCache {
 }
 
 impl SessionEntry {
+    /// Whether the watch of claims has reached the version that this entry was written for.
+    fn is_within_watch(&self, cache: &Cache) -> bool {
+        cache.has_watched(Kind::Claim, &self.claim.namespace, self.revision.claim)
+    }
+
     fn write(&mut self, id: &Uid, revision: Revision, record: Option<Record>) -> Request {
         (self.revision, self.content, self.writing, self.failure) = (revision, None, true, None);
         Request::Write { id: id.clone(), claim: self.claim.clone(), revision, record }

@@ -1,12 +1,13 @@
 //! The core's one entry: events in, requests out.
 
+mod backlog;
+mod lists;
 mod questions;
 mod replies;
 mod requeue;
 mod routers;
 mod sessions;
 mod standby;
-mod takeover;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,7 +15,7 @@ use crate::cache::Cache;
 use crate::memory::Memory;
 use crate::plan::{self, PlannerState};
 use crate::report::Report;
-use crate::view::{Kind, Object, Ref};
+use crate::view::{Collection, Kind, Object, Ref};
 use crate::{Config, Event, Lane, Request, Steps, Time};
 
 /// One leader's term. It writes nothing until every kind is listed.
@@ -25,6 +26,8 @@ pub struct Controller {
     /// Boxed, since the nodes of the tree are often half empty.
     memories: BTreeMap<Ref, Box<Memory>>,
     state: PlannerState,
+    /// Those whose first list has yet to end.
+    unlisted: BTreeSet<Collection>,
     is_standby: bool,
     has_seen_restore: bool,
     /// None is all of them.
@@ -35,7 +38,8 @@ impl Controller {
     pub fn new(config: Config) -> Controller {
         let (state, cache, memories) = (PlannerState::new(&config), Cache::default(), BTreeMap::new());
         let (is_standby, has_seen_restore) = (false, false);
-        Controller { config, cache, memories, state, is_standby, has_seen_restore, actors: None }
+        let unlisted = config.collections().collect();
+        Controller { config, cache, memories, state, unlisted, is_standby, has_seen_restore, actors: None }
     }
 
     /// Keeps its cache up to date, and does nothing else until [`Event::Elected`].
@@ -68,7 +72,7 @@ impl Controller {
         self.state.queue.requeue_due(now);
         self.requeue_waiting_claims();
         self.plan_due(now);
-        self.look_further(now);
+        self.plan_backlog(now);
         self.requests(now)
     }
 
@@ -101,20 +105,6 @@ impl Controller {
         [queue.next_wake(), calls.next_wake(), outbox.next_wake(), audit].into_iter().flatten().min()
     }
 
-    /// The kinds that must be listed and watched.
-    pub fn kinds(&self) -> impl Iterator<Item = Kind> + use<> {
-        let extensions = self.config.extensions;
-        Kind::ALL.into_iter().filter(move |kind| extensions || !kind.is_extension())
-    }
-
-    pub fn has_listed(&self) -> bool {
-        self.kinds().all(|kind| self.cache.is_listed(kind) || self.is_forbidden(kind))
-    }
-
-    fn is_forbidden(&self, kind: Kind) -> bool {
-        kind == Kind::Revision && self.cache.are_revisions_forbidden
-    }
-
     pub fn is_working(&self) -> bool {
         !self.is_standby && !self.has_seen_restore && self.has_listed()
     }
@@ -127,7 +117,7 @@ impl Controller {
 
     /// Whether pools are at work too. See [`Event::Elected`].
     pub fn has_listed_members(&self) -> bool {
-        self.is_working() && !self.state.awaits_member_list
+        self.is_working() && !self.state.awaits_member_list()
     }
 
     pub fn objects(&self, kind: Kind) -> impl Iterator<Item = &Object> {
@@ -156,26 +146,15 @@ impl Controller {
 
     fn observe(&mut self, event: Event, now: Time) {
         match event {
-            Event::Listed { kind, as_of, objects } => {
-                if self.is_forbidden(kind) {
-                    self.requeue_gradual_pools();
-                }
-                self.has_seen_restore |= self.cache.is_contradicted_by(kind, as_of, &objects);
-                for change in self.cache.merge_list(kind, as_of, objects) {
-                    self.watched(change, now);
-                }
-                if kind == Kind::Sandbox && std::mem::take(&mut self.state.awaits_member_list) {
-                    self.requeue_all(Kind::Pool);
-                    self.state.claim_queue.mark_all_changed();
-                }
-            }
+            Event::Paged(page) => self.paged(page, now),
+            Event::Listed(page) => self.listed(page, now),
             Event::Watched(place, observation) => {
                 if let Some(change) = self.cache.merge_event(place, observation) {
                     self.watched(change, now);
                 }
             }
-            Event::Bookmark(kind, version) => self.cache.advance(kind, version),
-            Event::RevisionsForbidden => self.cache.are_revisions_forbidden = true,
+            Event::Bookmark(collection, version) => self.cache.advance(collection, version),
+            Event::RevisionsForbidden(collection) => self.revisions_forbidden(collection),
             Event::NodesChanged(nodes) => {
                 self.cache.nodes = nodes;
                 self.state.claim_queue.mark_all_changed();
@@ -199,7 +178,7 @@ impl Controller {
     }
 
     fn next_actor(&mut self) -> Option<Ref> {
-        plan::call_heads(&self.cache, &mut self.state);
+        plan::requeue_heads(&self.cache, &mut self.state);
         self.state.queue.pop()
     }
 

@@ -63,8 +63,6 @@ impl Controller {
                 |it: &&Object| matches!(it, Object::Claim(claim) if claim.status.sandbox.is_none());
             self.cache.all(Kind::Claim).filter(is_unbound).for_each(|claim| state.queue.push(claim.to_ref()));
         }
-        state.snapshot_scopes =
-            policies.iter().filter(|it| judges_pods(it)).map(|it| it.scope.clone()).collect();
         state.policies = policies;
         state.policy_epoch += 1;
     }

@@ -39,7 +39,9 @@ impl Controller {
                 self.state.calls.throttle(open, retry_after, now);
             }
             (_, Some(_)) if call.verb == Verb::Read && !self.memories.contains_key(&call.actor) => {}
-            (_, Some(_)) if call.verb == Verb::Read && self.is_forbidden(call.target.kind) => {}
+            (_, Some(_))
+                if call.verb == Verb::Read
+                    && self.cache.is_forbidden(call.target.kind, &call.target.key.namespace) => {}
             (_, Some(open)) if call.verb == Verb::Read => self.resend(open, now),
             (Outcome::Conflict, Some(open)) => self.conflicted(open, now),
             (Outcome::Unknown(error), Some(open)) => self.unknown(open, error, now),

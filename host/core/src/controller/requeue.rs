@@ -10,7 +10,7 @@ use crate::memory::WriteBackoff;
 use crate::status::RolloutRecord;
 use crate::util::name_hash;
 use crate::view::{Claim, Deletion, Key, Kind, Meta, Object, Pool, Ref, Revision, Sandbox, View};
-use crate::{Time, plan};
+use crate::{Labels, Time, plan};
 
 impl Controller {
     pub(super) fn changed(&mut self, Change { old, new }: Change, now: Time) {
@@ -52,11 +52,8 @@ impl Controller {
         if let Some(old @ Object::Revision(_)) = &old {
             affected.extend(self.dependants(old, false));
         }
-        if place.kind == Kind::Template {
-            let made_from_it = self.cache.made_from(&place.key);
-            affected.extend(
-                made_from_it.flat_map(|it| self.controller_of(&it.meta).into_iter().chain([it.to_ref()])),
-            );
+        if place.kind == Kind::Template && (spec_changed || template_terms(&old) != template_terms(&new)) {
+            self.template_changed(&place.key);
         }
         let good_revision = |pool: &Option<Object>| {
             let pool = pool.as_ref().and_then(Pool::unwrap).filter(|it| it.is_gradual())?;
@@ -89,6 +86,20 @@ impl Controller {
             self.state.queue.pools_with_new_members.extend(pool.map(|pool| actor.key.sibling(&pool.name)));
             self.state.queue.push(actor);
         }
+    }
+
+    /// It may have made thousands of Sandboxes. Those that serve already can wait their turn.
+    fn template_changed(&mut self, template: &Key) {
+        for sandbox in self.cache.made_from(template) {
+            for actor in self.controller_of(&sandbox.meta).into_iter().chain([sandbox.to_ref()]) {
+                match sandbox.status.conditions.is_ready() && actor.kind != Kind::Pool {
+                    true => self.state.queue.defer(actor),
+                    false => self.state.queue.push(actor),
+                }
+            }
+        }
+        let pools = self.cache.pools_of(template).map(|pool| pool.meta.key.clone());
+        self.state.queue.pools_with_new_members.extend(pools);
     }
 
     fn room_came_free(&mut self, Key { namespace, .. }: &Key, now: Time) {
@@ -249,6 +260,11 @@ impl Controller {
         }
         self.changed(change, now);
     }
+}
+
+/// What its Sandboxes go by, besides its spec.
+fn template_terms(template: &Option<Object>) -> Option<(&Labels, bool)> {
+    template.as_ref().map(|it| (&it.meta().annotations, it.meta().terminating))
 }
 
 fn is_same(old: &Option<Object>, new: &Option<Object>) -> bool {

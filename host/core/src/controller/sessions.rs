@@ -22,7 +22,7 @@ impl Controller {
             }
         }
         if self.state.sessions.audited() != audited {
-            self.requeue_all(Kind::Claim);
+            self.requeue_planned_claims();
         }
     }
 

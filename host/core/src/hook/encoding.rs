@@ -27,13 +27,6 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
 }
 
 /// RFC 3339.
-pub(crate) fn time_text(Time(millis): Time) -> String {
-    let timestamp =
-        i64::try_from(millis).ok().and_then(|millis| jiff::Timestamp::from_millisecond(millis).ok());
-    timestamp.unwrap_or(jiff::Timestamp::MAX).to_string()
-}
-
-/// RFC 3339.
 pub fn parse_time(text: &str) -> Option<Time> {
     text.trim().parse::<jiff::Timestamp>().ok()?.as_millisecond().try_into().ok().map(Time)
 }
@@ -87,8 +80,6 @@ pub mod after {
 
 /// RFC 3339, or milliseconds since 1970 for a time beyond that format's range.
 pub mod time {
-    use jiff::Timestamp;
-
     use super::*;
 
     /// The name under which serde asks for a time. A deserializer that knows the present can
@@ -98,10 +89,10 @@ pub mod time {
     #[derive(Deserialize)]
     struct TimeText(String);
 
-    pub fn serialize<S: Serializer>(&Time(millis): &Time, to: S) -> Result<S::Ok, S::Error> {
-        match i64::try_from(millis).ok().and_then(|millis| Timestamp::from_millisecond(millis).ok()) {
+    pub fn serialize<S: Serializer>(time: &Time, to: S) -> Result<S::Ok, S::Error> {
+        match time.checked_timestamp() {
             Some(timestamp) => to.collect_str(&timestamp),
-            None => to.serialize_u64(millis),
+            None => to.serialize_u64(time.0),
         }
     }
 

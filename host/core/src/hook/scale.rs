@@ -16,7 +16,7 @@ use crate::view::Kind;
 use crate::{Config, Text, Time};
 
 /// The length of [`Input::claims`].
-const CLAIM_SECONDS: usize = 600;
+pub(crate) const CLAIM_SECONDS: usize = 600;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use crate::Time;
-use crate::hook::scale::{Claims, Failure, WarmUp};
+use crate::hook::scale::{CLAIM_SECONDS, Claims, Failure, WarmUp};
 use crate::report::{Launch, Report};
 use crate::status::Cause;
 
-const SECONDS: u64 = 600;
+const SECONDS: u64 = CLAIM_SECONDS as u64;
 const WINDOW: Duration = Duration::from_secs(SECONDS);
 const MAX_ENTRIES: usize = 64;
 

@@ -14,8 +14,8 @@ pub(super) struct Target<'a> {
     pub subject: &'a Subject,
     pub pod: Option<&'a Pod>,
     pub attempt: u32,
-    /// Then the actor is its Sandbox.
-    pub handed_out: bool,
+    /// Whether it destroys a handed-out sandbox, and so is entered in the ledger. The actor is then that Sandbox.
+    pub is_disruption: bool,
 }
 
 /// Whether the verdict that `policy` has just given on this hook may be carried out. It reports a veto.
@@ -24,7 +24,7 @@ pub(super) fn allows(planner: &mut Planner, hook: Hook, policy: &Text, target: &
         planner.state.policies.iter().filter(|it| it.hook == hook).filter_map(|it| it.budget.as_ref());
     let Some(budget) = budgets.find(|it| it.policy == *policy) else { return Ok(true) };
     // For a handed-out sandbox only the ledger can tell: the disruption that pauses a policy still happens.
-    let is_allowed = match target.handed_out {
+    let is_allowed = match target.is_disruption {
         true => clear(planner, hook, charge(budget, &planner.memory.uid.0, target))?,
         false => !budget.paused_in.contains(&target.subject.namespace),
     };
@@ -50,7 +50,7 @@ pub(super) fn allows_at_rate(
         return Err(Waiting);
     }
     planner.last_reply(hook).into_iter().for_each(|reply| reply.charged = true);
-    if target.handed_out {
+    if target.is_disruption {
         planner.state.outbox.report(Report::Disruption { policy: policy.clone() }, planner.now);
     }
     Ok(true)

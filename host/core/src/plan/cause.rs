@@ -94,7 +94,11 @@ impl Cause {
     fn quoting(what: &str, reason: &str, detail: &str) -> Cause {
         // The name is stored as one word of the record, and whoever writes pod status chooses it.
         let name: String = reason.chars().filter(char::is_ascii_alphanumeric).take(64).collect();
-        let kind = if name.is_empty() { CauseKind::NotReady } else { CauseKind::parse(&name) };
+        let kind = match CauseKind::parse(&name) {
+            // `Queued` means Berm's admission queue, and restarts a claim's clock in each plan.
+            CauseKind::Unset | CauseKind::Queued => CauseKind::NotReady,
+            kind => kind,
+        };
         let colon = if detail.is_empty() { "" } else { ": " };
         let message = format_smolstr!("{what} ({kind}){colon}{detail}");
         Cause::new(kind, message)
@@ -134,5 +138,15 @@ mod tests {
     fn a_reason_cannot_add_fields_to_the_record() {
         let cause = Cause::of_pod(&pod(ContainerState::Waiting, "X pod=victim]", ""), false);
         assert_eq!(cause.kind.name(), "Xpodvictim");
+    }
+
+    #[test]
+    fn a_reason_cannot_pass_for_the_admission_queue() {
+        for reason in ["Queued", "?"] {
+            assert_eq!(
+                Cause::of_pod(&pod(ContainerState::Waiting, reason, ""), false).kind,
+                CauseKind::NotReady
+            );
+        }
     }
 }

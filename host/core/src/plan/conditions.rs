@@ -2,10 +2,9 @@
 
 use smol_str::format_smolstr;
 
-use super::Planner;
 use crate::report::Report;
 use crate::status::{Cause, CauseKind, Operation, Progress, Reason, SandboxState, was_ever_ready};
-use crate::view::{Condition, Conditions, Meta, Pod, Truth, View, reason, type_};
+use crate::view::{Condition, Conditions, Meta, Truth, View, reason, type_};
 use crate::{Text, Time};
 
 pub(super) struct ConditionsBuilder {
@@ -197,31 +196,6 @@ impl ConditionsBuilder {
         if self.conditions.get(type_::FINISHED).is_some() {
             self.set(type_::FINISHED, false, reason::NOT_FINISHED, "The pod has not finished");
         }
-    }
-}
-
-impl Progress {
-    pub(super) fn because(self, cause: &Cause) -> Progress {
-        Progress { cause: cause.clone(), ..self }
-    }
-
-    /// An attempt cannot begin while the pod that it replaces holds the name.
-    pub(super) fn timed_from(self, pod: Option<&Pod>, now: Time) -> Progress {
-        let successor = pod.filter(|pod| self.discarded_pod.is_some() && !self.discards(pod));
-        let began = successor.map(|pod| pod.meta.created).filter(|created| *created <= now);
-        Progress { since: began.map_or(self.since, |began| began.max(self.since)), ..self }
-    }
-
-    /// Notes that a wait for no known fault has outlasted the grace period.
-    pub(super) fn timed(self, planner: &mut Planner) -> Progress {
-        let slow = !self.cause.is_trouble() && planner.is_due(self.since + planner.config.grace_period);
-        Progress { slow, ..self }
-    }
-
-    /// The record to store with `reason`. Its clock starts again once it no longer waits for a user.
-    pub(super) fn continued(self, stored: &Conditions, reason: &Reason, now: Time) -> Progress {
-        let is_unblocked = stored.ready_reason().waits_for_user() && !reason.waits_for_user();
-        Progress { since: if is_unblocked { now } else { self.since }, inputs: None, slow: false, ..self }
     }
 }
 

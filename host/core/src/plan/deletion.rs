@@ -71,7 +71,7 @@ fn holders_of_pod(pod: &Pod) -> Vec<String> {
 
 fn finalizers(meta: &Meta) -> impl Iterator<Item = String> {
     let all = meta.deletion.iter().flat_map(|deletion| &deletion.finalizers);
-    all.filter(|it| !Deletion::is_collectors(it)).map(|it| format!("the finalizer {it}"))
+    all.filter(|it| !Deletion::is_gc_finalizer(it)).map(|it| format!("the finalizer {it}"))
 }
 
 fn dependant<'a>(cache: &'a Cache, owner: &Object) -> Option<&'a Object> {

@@ -1,7 +1,6 @@
 //! Why a claim or Sandbox has expired: by its deadline, or by a policy's `expire`.
 
 use crate::Text;
-use crate::keys::annotation;
 use crate::status::{Progress, Reason};
 use crate::util::Digest;
 use crate::view::{Conditions, Meta, type_};
@@ -18,10 +17,7 @@ impl Expiry {
     }
 
     pub fn by_verdict(subject: &Meta, message: Text) -> Expiry {
-        Expiry {
-            message,
-            inputs: Some(Digest::EMPTY.and(subject.annotation(annotation::RETRY).unwrap_or(""))),
-        }
+        Expiry { message, inputs: Some(Digest::EMPTY.and(subject.retry_token())) }
     }
 
     /// The verdict on `subject` that this status records with `reason`, if it still holds.

@@ -16,6 +16,7 @@ mod network;
 mod obstacle;
 mod planner;
 mod pool;
+mod progress;
 mod rollback;
 mod sandbox;
 mod snapshot;
@@ -25,7 +26,7 @@ mod subject;
 mod template;
 mod write;
 
-pub(crate) use claim::{call_heads, forget_claim, keep_place, may_take_member};
+pub(crate) use claim::{forget_claim, keep_place, may_take_member, requeue_heads};
 pub(crate) use deletion::finalizers_of;
 pub(crate) use names::launch_by_name;
 pub(crate) use network::warnings_of_loss;

@@ -1,4 +1,4 @@
-//! The rollback hook, as claims and Sandboxes both use it.
+//! The rollback hook, as claims, Sandboxes and rollouts use it.
 
 use std::time::Duration;
 
@@ -94,8 +94,12 @@ pub(super) fn decide(
         Action::Retry(after) => Decision::Retry { at: planner.now + guard::retry_delay(after), by },
         Action::RollBack => Decision::RollBack { by },
     };
-    let target =
-        budget::Target { subject: &case.subject, pod, attempt: record.attempt, handed_out: case.handed_out };
+    let target = budget::Target {
+        subject: &case.subject,
+        pod,
+        attempt: record.attempt,
+        is_disruption: case.handed_out,
+    };
     Ok(match budget::allows_at_rate(planner, Hook::Rollback, &policy, &target) {
         Ok(true) => decision,
         Ok(false) => Decision::Wait,

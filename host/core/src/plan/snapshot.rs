@@ -71,8 +71,12 @@ fn within_budget(
     pod: &Pod,
     stake: Stake,
 ) -> Ruling {
-    let target =
-        &budget::Target { subject, pod: Some(pod), attempt: 0, handed_out: stake == Stake::HandedOutSandbox };
+    let target = &budget::Target {
+        subject,
+        pod: Some(pod),
+        attempt: 0,
+        is_disruption: stake == Stake::HandedOutSandbox,
+    };
     if let Ruling::Verdict { policy, action: hook::Action::Snapshot(action @ Action::Reject), .. } =
         &mut ruling
         && stake != Stake::Nothing

@@ -96,7 +96,7 @@ impl Matcher {
 
 /// Whether the pool asks for gradual rollouts, and can have them.
 pub(super) fn rolls_out(cache: &Cache, pool: &Pool) -> bool {
-    pool.is_gradual() && cache.is_listed(Kind::Revision)
+    pool.is_gradual() && cache.is_listed(Kind::Revision, &pool.meta.key.namespace)
 }
 
 /// Whether a change of template removes the pool's Ready members at once.
@@ -133,7 +133,7 @@ fn is_sound(revision: &Revision, pool: &Pool) -> bool {
 pub(super) fn confirm_revision(planner: &mut Planner, pool: &Pool) -> Plan {
     let cache = planner.cache;
     if rolls_out(cache, pool)
-        && !cache.are_revisions_forbidden
+        && !cache.is_forbidden(Kind::Revision, &pool.meta.key.namespace)
         && let Some(record) = RolloutRecord::read(pool)
         && stored_revision(cache, pool, &record.good).is_none()
     {

@@ -7,11 +7,11 @@ use smol_str::format_smolstr;
 use crate::api::{Call, Refusal, Verb};
 use crate::cache::{RouterCache, SessionCache};
 use crate::guard::RateLimits;
-use crate::hook::{Hook, InstalledPolicy, Role, Scope};
+use crate::hook::{Hook, InstalledPolicy, Role};
 use crate::memory::{History, PodTimes};
 use crate::queue::{ClaimQueue, FairnessKey, Outbox, PendingCalls, Places, QuotaWaiters, WorkQueue};
 use crate::report::{Notice, Report};
-use crate::view::{Key, Kind, Meta, Ref, Uid};
+use crate::view::{Collection, Key, Kind, Meta, Ref, Uid};
 use crate::{Config, Lane, Step, Steps, Text, Time};
 
 #[derive(Clone, Debug, Hash)]
@@ -29,12 +29,10 @@ pub(crate) struct PlannerState {
     pub pod_times: PodTimes,
     pub rate_limits: RateLimits,
     pub policies: Vec<InstalledPolicy>,
-    /// Those of the enforced snapshot policies.
-    pub snapshot_scopes: Vec<Scope>,
     /// Counts policy changes, so that an answer from before one is not taken for an answer from after it.
     pub policy_epoch: u64,
-    /// The cache may lack the last leader's newest members, so no pool can be counted yet.
-    pub awaits_member_list: bool,
+    /// The lists of Sandboxes that a new leader has begun.
+    pub awaited_member_lists: BTreeSet<Collection>,
     /// The last object that a new leader has come to, while some are left. Claims come before Sandboxes.
     pub first_look: Option<Ref>,
     /// Pools whose best member has no address yet. It is cleared after each round of plans, and spares
@@ -60,14 +58,18 @@ impl PlannerState {
             pod_times: PodTimes::default(),
             rate_limits: RateLimits::new(config.destructive_verdict_rate),
             policies: Vec::new(),
-            snapshot_scopes: Vec::new(),
             policy_epoch: 0,
-            awaits_member_list: false,
+            awaited_member_lists: BTreeSet::new(),
             first_look: None,
             still_starting: BTreeSet::new(),
             standby_histories: BTreeMap::new(),
             steps: Steps::default(),
         }
+    }
+
+    /// The cache may lack the last leader's newest members, so no pool can be counted yet.
+    pub fn awaits_member_list(&self) -> bool {
+        !self.awaited_member_lists.is_empty()
     }
 
     pub fn has_unseen_claims(&self) -> bool {
@@ -80,9 +82,18 @@ impl PlannerState {
     }
 
     /// Whether any of those matches this object.
-    pub fn has_policy_for(&self, hook: Hook, Meta { key, labels, .. }: &Meta) -> bool {
-        let mut policies = self.policies.iter().filter(|it| it.hook == hook && it.role != Role::Default);
-        policies.any(|it| it.scope.covers(&key.namespace, labels))
+    pub fn has_policy_for(&self, hook: Hook, subject: &Meta) -> bool {
+        self.roles_matching(hook, subject).any(|role| role != Role::Default)
+    }
+
+    /// Likewise, but a shadow does not count.
+    pub fn has_enforced_policy_for(&self, hook: Hook, subject: &Meta) -> bool {
+        self.roles_matching(hook, subject).any(|role| role == Role::Enforced)
+    }
+
+    fn roles_matching(&self, hook: Hook, Meta { key, labels, .. }: &Meta) -> impl Iterator<Item = Role> {
+        let matches = move |it: &&InstalledPolicy| it.hook == hook && it.scope.covers(&key.namespace, labels);
+        self.policies.iter().filter(matches).map(|it| it.role)
     }
 
     /// Reads are always urgent: their actor is blocked meanwhile, and a claim may be waiting for it.

@@ -14,23 +14,21 @@ pub use step::{Step, Steps};
 
 use crate::guard::{Charge, Clearance};
 use crate::hook::{Answer, Hook, InstalledPolicy, Question};
-use crate::view::{Kind, NodeLabels, Object, Ref, TroubledNodes, Version};
+use crate::view::{Collection, Kind, NodeLabels, Object, Ref, TroubledNodes, Version};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Event {
-    /// Every object of a kind, as of one version. Only a standby may be given one that is not current, and
-    /// only as its first.
-    Listed {
-        kind: Kind,
-        as_of: Version,
-        objects: Vec<Object>,
-    },
+    /// A page of a list, but not its last. If the list breaks off, the next begins from the start.
+    Paged(Page),
+    /// The last page, or the only one. Only a standby may be given a list that is not current, and only as its
+    /// first.
+    Listed(Page),
     /// The next event of the watch that follows that list.
     Watched(Ref, Observation),
     /// The watch has delivered every event up to this resourceVersion.
-    Bookmark(Kind, Version),
-    /// Berm may not list or watch ControllerRevisions, until they are next listed. It works without them.
-    RevisionsForbidden,
+    Bookmark(Collection, Version),
+    /// Berm may not list or watch these ControllerRevisions, until they are next listed. It works without them.
+    RevisionsForbidden(Collection),
     /// These are all the nodes that are cordoned or not Ready now. Without this, none is taken to be.
     NodesChanged(TroubledNodes),
     /// These nodes now have these labels, and the others keep theirs. The first has every node that
@@ -54,6 +52,21 @@ pub enum Event {
     Elected,
     /// Nothing but time has passed: see [`next_wake`](crate::Controller::next_wake).
     Tick,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Page {
+    pub collection: Collection,
+    /// The same for each page of a list.
+    pub as_of: Version,
+    pub objects: Vec<Object>,
+}
+
+impl Event {
+    /// Every object of a kind, in one page.
+    pub fn whole_list(kind: Kind, as_of: Version, objects: Vec<Object>) -> Event {
+        Event::Listed(Page { collection: kind.into(), as_of, objects })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -127,7 +127,7 @@ impl ClaimQueue {
         self.changed.extend(self.namespaces.contains_key(namespace).then(|| namespace.clone()));
     }
 
-    /// So may a member, so the claims that have passed try again.
+    /// A member may have come free, so the claims that found no suitable one try again.
     pub fn mark_members_changed(&mut self, namespace: &Text) {
         let lines = self.namespaces.get_mut(namespace).into_iter().flat_map(|it| it.lines.values_mut());
         lines.for_each(|line| line.passed = None);

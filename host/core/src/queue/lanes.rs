@@ -77,7 +77,7 @@ impl<T: Ord + Clone> Lanes<T> {
 
     /// With its queued calls, and its places in flight.
     pub fn move_namespace(&mut self, namespace: &Text, to: &mut Lanes<T>) {
-        let first = Key { namespace: namespace.clone(), name: Text::default() };
+        let first = Key::first_in(namespace);
         for (from, to) in self.queues.iter_mut().zip(&mut to.queues) {
             let keys = from.flows.range(&first..).map(|(key, _)| key.clone());
             for key in Vec::from_iter(keys.take_while(|key| key.namespace == *namespace)) {

@@ -13,6 +13,6 @@ pub(crate) use claim_queue::{Awaits, ClaimQueue, Needs, Position};
 pub(crate) use lanes::FairnessKey;
 pub(crate) use outbox::Outbox;
 pub(crate) use pending_calls::{PendingCall, PendingCalls};
-pub(crate) use places::{Group, Places};
+pub(crate) use places::{LimitGroup, Places};
 pub(crate) use quota::QuotaWaiters;
 pub(crate) use work_queue::WorkQueue;

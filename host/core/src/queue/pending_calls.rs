@@ -104,7 +104,7 @@ impl PendingCalls {
 
     /// The members in this namespace that claims are taking.
     pub fn members_taken(&self, namespace: &Text) -> impl Iterator<Item = &Key> {
-        let first = Key { namespace: namespace.clone(), name: Text::default() };
+        let first = Key::first_in(namespace);
         let from_there = self.taken.range(Ref::new(Kind::Sandbox, first)..).map(|member| &member.key);
         from_there.take_while(move |member| member.namespace == *namespace)
     }

@@ -15,27 +15,27 @@ pub(crate) struct Places(BTreeMap<Key, Place>);
 #[derive(Clone, Debug, Hash)]
 struct Place {
     claim: Uid,
-    group: Group,
+    group: LimitGroup,
     /// Berm has given up on a take or create that may still land.
     is_in_doubt: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Hash)]
-pub(crate) enum Group {
+pub(crate) enum LimitGroup {
     Known(Option<Text>),
     /// It counts in every group.
     Unknown,
 }
 
 impl Places {
-    pub fn hold(&mut self, claim: &Meta, group: Group) {
+    pub fn hold(&mut self, claim: &Meta, group: LimitGroup) {
         let old = self.of(claim).filter(|old| old.is_in_doubt);
-        let group = if old.is_some_and(|old| old.group != group) { Group::Unknown } else { group };
+        let group = if old.is_some_and(|old| old.group != group) { LimitGroup::Unknown } else { group };
         let place = Place { claim: claim.uid.clone(), group, is_in_doubt: old.is_some() };
         self.0.insert(claim.key.clone(), place);
     }
 
-    pub fn group_of(&self, claim: &Meta) -> Option<&Group> {
+    pub fn group_of(&self, claim: &Meta) -> Option<&LimitGroup> {
         self.of(claim).map(|place| &place.group)
     }
 
@@ -55,7 +55,7 @@ impl Places {
 
     /// How many places are taken in this group, or with None in the whole namespace.
     pub fn taken(&self, cache: &Cache, namespace: &Text, group: Option<&Text>) -> u32 {
-        let first = Key { namespace: namespace.clone(), name: Text::default() };
+        let first = Key::first_in(namespace);
         let held = self.0.range(first..).take_while(|(key, _)| key.namespace == *namespace);
         let unseen = held.filter(|(key, place)| {
             let claim = cache.get::<Claim>(key).filter(|it| it.meta.uid == place.claim);
@@ -77,8 +77,8 @@ impl Places {
 impl Place {
     fn counts_in(&self, group: Option<&Text>) -> bool {
         match &self.group {
-            Group::Known(own) => group.is_none() || own.as_ref() == group,
-            Group::Unknown => true,
+            LimitGroup::Known(own) => group.is_none() || own.as_ref() == group,
+            LimitGroup::Unknown => true,
         }
     }
 }

@@ -9,6 +9,8 @@ use crate::view::{Key, Ref};
 pub(crate) struct WorkQueue {
     /// Ordered by kind, so claims are planned first.
     due: BTreeSet<Ref>,
+    /// Due as well, but so many that they are planned a few at a time.
+    deferred: BTreeSet<Ref>,
     timers: BTreeSet<(Time, Ref)>,
     timer_of: BTreeMap<Ref, Time>,
     /// By target: the actors that wait for another's write to it to settle.
@@ -20,6 +22,18 @@ pub(crate) struct WorkQueue {
 impl WorkQueue {
     pub fn push(&mut self, actor: Ref) {
         self.due.insert(actor);
+    }
+
+    pub fn defer(&mut self, actor: Ref) {
+        self.deferred.insert(actor);
+    }
+
+    pub fn has_deferred(&self) -> bool {
+        !self.deferred.is_empty()
+    }
+
+    pub fn requeue_deferred(&mut self, count: usize) {
+        self.due.extend(std::iter::from_fn(|| self.deferred.pop_first()).take(count));
     }
 
     /// Replaces the actor's one timer.
@@ -49,7 +63,7 @@ impl WorkQueue {
     }
 
     pub fn pop(&mut self) -> Option<Ref> {
-        self.due.pop_first()
+        self.due.pop_first().inspect(|actor| _ = self.deferred.remove(actor))
     }
 
     pub fn next_wake(&self) -> Option<Time> {

@@ -14,7 +14,7 @@ pub use routes::{Affected, Route, Target};
 use traffic::{Stage, Traffic};
 
 use crate::link::Usage;
-use crate::view::{Key, Kind, Uid, Version};
+use crate::view::{Collection, Key, Kind, Namespaces, Uid, Version};
 use crate::{Event, Time};
 
 /// How many requests may wait at once.
@@ -63,8 +63,12 @@ impl Router {
     /// The first list of each must be a consistent one: the leader counts on a new router to see a drain.
     pub const KINDS: [Kind; 2] = [Kind::Sandbox, Kind::Pod];
 
-    pub fn new(limits: HoldLimits) -> Router {
-        let (routes, traffic, unreported) = <_>::default();
+    pub fn collections(namespaces: &Namespaces) -> impl Iterator<Item = Collection> {
+        Router::KINDS.into_iter().flat_map(|kind| namespaces.collections(kind))
+    }
+
+    pub fn new(namespaces: &Namespaces, limits: HoldLimits) -> Router {
+        let (routes, (traffic, unreported)) = (Routes::new(Router::collections(namespaces)), <_>::default());
         Router { routes, traffic, unreported, is_urgent: false, held: 0, limits }
     }
 

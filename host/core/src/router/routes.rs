@@ -1,11 +1,11 @@
 //! Which pod answers for each Sandbox, as the watches have it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Refusal;
 use crate::status::SandboxState;
-use crate::view::{Key, Kind, Object, Phase, Pod, Sandbox, Uid, Version, type_};
-use crate::{Event, Text, Time};
+use crate::view::{Collection, Key, Kind, Object, Phase, Pod, Sandbox, Uid, Version, type_};
+use crate::{Event, Page, Text, Time};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Route {
@@ -30,9 +30,13 @@ pub enum Affected {
 
 #[derive(Clone, Debug, Default, Hash)]
 pub(super) struct Routes {
-    sandboxes: Option<BTreeMap<Key, Entry>>,
+    /// Those whose first list has yet to end.
+    unlisted: BTreeSet<Collection>,
+    /// The lists that have begun. Only a whole one shows who else has an address.
+    pages: BTreeMap<Collection, (Version, Vec<Object>)>,
+    sandboxes: BTreeMap<Key, Entry>,
     /// The address of each pod that has one and has not ended.
-    pods: Option<BTreeMap<Key, Text>>,
+    pods: BTreeMap<Key, Text>,
     holders: BTreeMap<Text, Vec<Holder>>,
 }
 
@@ -94,18 +98,24 @@ impl State {
 }
 
 impl Routes {
+    pub fn new(collections: impl IntoIterator<Item = Collection>) -> Routes {
+        Routes { unlisted: collections.into_iter().collect(), ..Routes::default() }
+    }
+
     pub fn has_listed(&self) -> bool {
-        self.sandboxes.is_some() && self.pods.is_some()
+        self.unlisted.is_empty()
     }
 
     pub fn observe(&mut self, event: Event) -> Affected {
         match event {
-            Event::Listed { kind, objects, .. } => {
-                match kind {
-                    Kind::Sandbox => self.sandboxes = Some(BTreeMap::new()),
-                    _ => (self.pods, self.holders) = (Some(BTreeMap::new()), BTreeMap::new()),
-                }
-                objects.iter().for_each(|it| drop(self.put(kind, &it.meta().key, Some(it))));
+            Event::Paged(page) => {
+                self.keep(page);
+                Affected::Sandboxes(Vec::new())
+            }
+            Event::Listed(last) => {
+                let collection = last.collection.clone();
+                self.keep(last);
+                self.end_list(&collection);
                 Affected::Everything
             }
             Event::Watched(place, seen) => {
@@ -113,6 +123,28 @@ impl Routes {
             }
             _ => Affected::Sandboxes(Vec::new()),
         }
+    }
+
+    fn keep(&mut self, Page { collection, as_of, objects }: Page) {
+        let (version, kept) = self.pages.entry(collection).or_default();
+        if std::mem::replace(version, as_of) != as_of {
+            kept.clear();
+        }
+        kept.extend(objects);
+    }
+
+    fn end_list(&mut self, collection: &Collection) {
+        let is_kept = |key: &Key| !collection.covers(&key.namespace);
+        if collection.kind == Kind::Sandbox {
+            self.sandboxes.retain(|key, _| is_kept(key));
+        } else {
+            self.pods.retain(|key, _| is_kept(key));
+            self.holders.values_mut().for_each(|holders| holders.retain(|it| is_kept(&it.key)));
+            self.holders.retain(|_, holders| !holders.is_empty());
+        }
+        let (_, objects) = self.pages.remove(collection).unwrap_or_default();
+        objects.iter().for_each(|it| drop(self.put(collection.kind, &it.meta().key, Some(it))));
+        self.unlisted.remove(collection);
     }
 
     fn put(&mut self, kind: Kind, key: &Key, object: Option<&Object>) -> Vec<(Uid, Key)> {
@@ -125,7 +157,7 @@ impl Routes {
     }
 
     fn put_sandbox(&mut self, key: &Key, sandbox: Option<&Sandbox>) -> Vec<(Uid, Key)> {
-        let all = self.sandboxes.get_or_insert_default();
+        let all = &mut self.sandboxes;
         let old = match sandbox {
             Some(sandbox) => all.insert(key.clone(), Entry::of(sandbox)),
             None => all.remove(key),
@@ -135,7 +167,7 @@ impl Routes {
     }
 
     fn put_pod(&mut self, key: &Key, pod: Option<&Pod>) -> Vec<(Uid, Key)> {
-        let (pods, mut affected) = (self.pods.get_or_insert_default(), Vec::new());
+        let (pods, mut affected) = (&mut self.pods, Vec::new());
         if let Some(address) = pods.remove(key)
             && let Some(mut holders) = self.holders.remove(&address)
         {
@@ -163,7 +195,7 @@ impl Routes {
     }
 
     fn entry(&self, key: &Key, uid: Option<&Uid>) -> Option<&Entry> {
-        self.sandboxes.as_ref()?.get(key).filter(|it| uid.is_none_or(|uid| it.uid == *uid))
+        self.sandboxes.get(key).filter(|it| uid.is_none_or(|uid| it.uid == *uid))
     }
 
     /// The Sandbox's UID, and its pod unless the request must wait. Both watches must agree on the address,
@@ -203,7 +235,7 @@ impl Routes {
     }
 
     pub fn all_draining(&self) -> impl Iterator<Item = (Uid, Key)> {
-        let draining = self.sandboxes.iter().flatten().filter(|(_, it)| matches!(it.state, State::Draining));
+        let draining = self.sandboxes.iter().filter(|(_, it)| matches!(it.state, State::Draining));
         draining.map(|(key, entry)| (entry.uid.clone(), key.clone()))
     }
 }

@@ -1,4 +1,5 @@
 use super::*;
+use crate::Page;
 use crate::api::Observation;
 use crate::view::{Condition, Conditions, Meta, Object, Phase, Pod, Sandbox, Truth, View, reason, type_};
 
@@ -41,7 +42,7 @@ fn see_gone(router: &mut Router, view: &impl View) -> Affected {
 }
 
 fn serving(sandbox: &Sandbox) -> Router {
-    let mut router = Router::new(HoldLimits { in_all: 3, per_sandbox: 2 });
+    let mut router = Router::new(&Namespaces::ALL, HoldLimits { in_all: 3, per_sandbox: 2 });
     see(&mut router, sandbox.clone());
     see(&mut router, pod_of(sandbox, "pod"));
     router
@@ -123,4 +124,28 @@ fn a_scan_of_ports_is_remembered_only_in_part_and_displaces_no_open_one() {
     let ports = router.report(Time(NOW.0 + 1000)).remove(0).ports;
     assert_eq!(ports.len(), traffic::MAX_IDLE_PORTS);
     assert_eq!([ports[0].number, ports[1].number], [8888, 999]);
+}
+
+#[test]
+fn a_list_counts_once_it_is_whole_and_replaces_only_its_own_namespace() {
+    let mut router =
+        Router::new(&Namespaces::from_iter(["other", "team"]), HoldLimits { in_all: 1, per_sandbox: 1 });
+    let page = |kind, namespace: &str, as_of, objects| Page {
+        collection: Collection { kind, namespace: Some(namespace.into()) },
+        as_of: Version(as_of),
+        objects,
+    };
+    let (gone, sandbox) = (ready("gone", "10.0.0.2"), ready("s", "10.0.0.1"));
+    router.observe(Event::Paged(page(Kind::Sandbox, "team", 1, vec![gone.into()])));
+    router.observe(Event::Paged(page(Kind::Sandbox, "team", 2, vec![sandbox.clone().into()])));
+    router.observe(Event::Listed(page(Kind::Pod, "team", 2, vec![pod_of(&sandbox, "pod").into()])));
+    assert_eq!(router.target(&key("s")), None);
+
+    router.observe(Event::Listed(page(Kind::Sandbox, "team", 2, Vec::new())));
+    for kind in Router::KINDS {
+        assert!(!router.has_listed());
+        router.observe(Event::Listed(page(kind, "other", 3, Vec::new())));
+    }
+    assert!(router.has_listed() && router.target(&key("s")).is_some());
+    assert_eq!(route(&mut router, "gone"), Route::Refuse(Refusal::Unknown));
 }

@@ -93,6 +93,11 @@ impl Cause {
         matches!(self.kind, QuotaExceeded | CreateRefused | InvalidConfiguration)
     }
 
+    /// Whether a quota or the scheduler has no room for it.
+    pub(crate) fn lacks_room(&self) -> bool {
+        matches!(self.kind, CauseKind::QuotaExceeded | CauseKind::Unschedulable)
+    }
+
     pub(crate) fn is_unschedulable(&self) -> bool {
         matches!(self.kind, CauseKind::Unschedulable | CauseKind::SchedulingGated)
     }

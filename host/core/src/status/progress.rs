@@ -12,7 +12,7 @@ use std::fmt::Write;
 
 use super::{Cause, CauseKind};
 use crate::util::Digest;
-use crate::view::{Condition, Conditions, Pod, Uid, reason, type_};
+use crate::view::{Condition, Conditions, Pod, Sandbox, Uid, reason, type_};
 use crate::{Text, Time};
 
 const SUFFIX: &str = "[berm/1";
@@ -118,6 +118,10 @@ impl Progress {
             }
         }
         progress
+    }
+
+    pub(crate) fn discards_sandbox(&self, sandbox: &Sandbox) -> bool {
+        self.discarded_sandbox.as_ref() == Some(&sandbox.meta.uid)
     }
 
     pub(crate) fn discards(&self, pod: &Pod) -> bool {

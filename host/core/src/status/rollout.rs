@@ -117,7 +117,7 @@ impl Candidate {
 }
 
 fn retry_hash(pool: &Pool) -> Text {
-    format_smolstr!("{}", Digest::EMPTY.and(pool.meta.annotation(annotation::RETRY).unwrap_or("")))
+    format_smolstr!("{}", Digest::EMPTY.and(pool.meta.retry_token()))
 }
 
 #[cfg(test)]

@@ -70,7 +70,7 @@ pub enum ClaimState {
     Expired {
         handed_out: bool,
     },
-    /// An admit policy turned it down. It has been handed out only if it has expired since.
+    /// An admit policy turned it down. `handed_out` is true only if it was Ready, and expired, before that.
     Refused {
         handed_out: bool,
     },

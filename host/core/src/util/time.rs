@@ -1,6 +1,8 @@
 use std::ops::{Add, Sub};
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 /// Milliseconds since the Unix epoch.
 ///
 /// Arithmetic saturates, because plugins and other machines' clocks supply the operands.
@@ -11,6 +13,15 @@ impl Time {
     /// How long after `earlier` this is, or zero.
     pub fn since(self, earlier: Time) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))
+    }
+
+    /// Any time beyond the year 9999 gives the last that there is.
+    pub fn timestamp(self) -> Timestamp {
+        self.checked_timestamp().unwrap_or(Timestamp::MAX)
+    }
+
+    pub(crate) fn checked_timestamp(self) -> Option<Timestamp> {
+        Timestamp::from_millisecond(self.0.try_into().ok()?).ok()
     }
 
     pub fn whole_seconds(self) -> u64 {

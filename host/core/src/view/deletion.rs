@@ -18,7 +18,7 @@ impl Deletion {
         self.finalizers.iter().any(|it| it == finalizer)
     }
 
-    pub fn is_collectors(finalizer: &str) -> bool {
+    pub fn is_gc_finalizer(finalizer: &str) -> bool {
         [Deletion::FOREGROUND, Deletion::ORPHAN].contains(&finalizer)
     }
 }

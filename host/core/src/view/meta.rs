@@ -4,7 +4,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Deletion;
-use super::keys::label;
+use super::keys::{annotation, label};
 use crate::{Labels, Text, Time};
 
 /// The kinds that Berm watches, in the order in which they are planned: claims go first.
@@ -87,6 +87,19 @@ impl Key {
     /// No object has a longer name.
     pub const MAX_NAME: usize = 253;
 
+    /// Whether an object may have this name: a DNS subdomain.
+    pub fn is_name(text: &str) -> bool {
+        let is_plain = |it: u8| it.is_ascii_lowercase() || it.is_ascii_digit() || it == b'-';
+        let is_part =
+            |part: &str| !part.is_empty() && part.bytes().all(is_plain) && part.trim_matches('-') == part;
+        text.len() <= Key::MAX_NAME && text.split('.').all(is_part)
+    }
+
+    /// It sorts before every name in the namespace.
+    pub(crate) fn first_in(namespace: &Text) -> Key {
+        Key { namespace: namespace.clone(), name: Text::default() }
+    }
+
     /// Another name in the same namespace.
     pub fn sibling(&self, name: &Text) -> Key {
         Key { namespace: self.namespace.clone(), name: name.clone() }
@@ -168,9 +181,14 @@ impl Meta {
         self.annotations.get(key).map(Text::as_str)
     }
 
+    /// The value of `berm.dev/retry`, or "" without one.
+    pub(crate) fn retry_token(&self) -> &str {
+        self.annotation(annotation::RETRY).unwrap_or("")
+    }
+
     /// Whether the garbage collector is deleting its dependants, or setting them free.
     pub fn is_being_collected(&self) -> bool {
-        self.deletion.iter().flat_map(|it| &it.finalizers).any(|it| Deletion::is_collectors(it))
+        self.deletion.iter().flat_map(|it| &it.finalizers).any(|it| Deletion::is_gc_finalizer(it))
     }
 
     pub fn is_controlled_by(&self, owner: &Meta) -> bool {

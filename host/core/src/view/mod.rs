@@ -2,6 +2,7 @@
 
 mod blueprint;
 mod claim_size;
+mod collection;
 mod condition;
 mod deletion;
 pub(crate) mod excerpt;
@@ -22,6 +23,7 @@ mod size;
 use std::sync::Arc;
 
 pub use blueprint::{Blueprint, FailedPodPolicy, PodMetadata, VolumeTemplate};
+pub use collection::{Collection, Namespaces};
 pub use condition::{Condition, Conditions, Truth, reason, type_};
 pub use deletion::Deletion;
 pub use interner::Interner;

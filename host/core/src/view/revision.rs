@@ -38,6 +38,10 @@ impl StoredTemplate {
 }
 
 impl Pool {
+    pub(crate) fn template_ref(&self) -> Ref {
+        Ref::new(Kind::Template, self.meta.key.sibling(&self.template))
+    }
+
     /// Whether it asks for gradual rollouts, and has members to protect by them.
     pub fn is_gradual(&self) -> bool {
         self.asks_for_gradual() && self.replicas > 0

@@ -12,7 +12,7 @@ fn an_edit_withdraws_the_questions_that_it_supersedes_and_no_others() {
     let pool = Object::from(Pool { meta: meta("p"), template: "t".into(), replicas: 1, ..Pool::default() });
     let listed = Kind::ALL.map(|kind| {
         let objects = Vec::from_iter((kind == Kind::Pool).then(|| pool.clone()));
-        Event::Listed { kind, as_of: Version(1), objects }
+        Event::whole_list(kind, Version(1), objects)
     });
     assert!(core.handle_all(listed, now).iter().any(|it| matches!(it, Request::Ask(..))));
 

@@ -57,7 +57,7 @@ impl World {
             hangs: None,
             writes: Vec::new(),
         };
-        world.run(Kind::ALL.map(|kind| Event::Listed { kind, as_of: Version(0), objects: Vec::new() }));
+        world.run(Kind::ALL.map(|kind| Event::whole_list(kind, Version(0), Vec::new())));
         world
     }
 

@@ -64,7 +64,7 @@ impl DryRun {
     /// `host` must have its policies loaded. Without one, no policy has an opinion.
     pub fn start(
         client: kube::Client,
-        Listing { overlay, mut events }: Listing,
+        Listing { overlay, mut events, namespaces }: Listing,
         config: Config,
         host: Option<Host>,
     ) -> DryRun {
@@ -73,7 +73,9 @@ impl DryRun {
             destructive_verdict_rate: f64::INFINITY,
             refill_interval: Duration::ZERO,
             replenish_delay: Duration::ZERO,
+            backlog_per_round: usize::MAX,
             routers: berm_core::Routers::Unseen,
+            namespaces,
             ..config
         });
         let policies = host.as_ref().map(|host| host.policies().borrow().clone());

@@ -40,8 +40,11 @@ fn on_cause(cause: &CauseKind) -> Option<&'static str> {
     Some(match cause {
         WarmPoolNotFound => "Create the pool, or correct the claim's spec.warmPoolRef.",
         TemplateNotFound => "Create the template, or correct the pool's spec.sandboxTemplateRef.",
-        InvalidConfiguration | InvalidMetadata | EnvVarsInjectionRejected | VolumeClaimTemplatesError => {
-            "Correct what the message names, in the spec or in the LimitRange or webhook that changes it."
+        InvalidConfiguration => {
+            "Correct what the message names: the spec, a LimitRange or webhook that changes it, or a flag of Berm's."
+        }
+        InvalidMetadata | EnvVarsInjectionRejected | VolumeClaimTemplatesError => {
+            "Correct what the message names, in the claim's spec."
         }
         ImagePullBackOff | InvalidImageName | ErrImageNeverPull => {
             "Push the image, or correct its name or pull secret. Pools, and claims that were never Ready, follow \
@@ -49,6 +52,10 @@ fn on_cause(cause: &CauseKind) -> Option<&'static str> {
         }
         CrashLoopBackOff | PodFailed | OOMKilled => {
             "`kubectl logs` on the pod, with --previous if it restarts, shows why. Delete the pod to get a new one."
+        }
+        PodSucceeded => "Delete the pod to run it again.",
+        Other(_) => {
+            "`kubectl describe pod` shows more. Once that is corrected, delete the pod to get a new one."
         }
         Disrupted => {
             "Delete the pod to get a new one on the same volumes. With `failedPodPolicy: Recreate`, Berm does that."
@@ -82,7 +89,6 @@ fn on_cause(cause: &CauseKind) -> Option<&'static str> {
             "Let Berm's account list, watch, create, patch and delete controllerrevisions.apps, or remove what \
              else the message says that the API server objects to."
         }
-        RollingOut | Unset | Starting | NotReady | PodSucceeded | Resizing => return None,
-        NetworkPolicyFailed | Policy | Other(_) => return None,
+        RollingOut | Unset | Starting | NotReady | Resizing | NetworkPolicyFailed | Policy => return None,
     })
 }

@@ -50,7 +50,7 @@ impl Forecast {
                         if change.call.target == object_ref && Diagnosis::of(&forecast.subject).is_none() {
                             forecast.subject = change
                                 .after
-                                .filter(|_| is_verdict(change.call.step))
+                                .filter(|_| is_rollback_retry_or_refusal(change.call.step))
                                 .unwrap_or(forecast.subject);
                         }
                         forecast.next.push(NextStep { after: Some(after), what });
@@ -131,7 +131,7 @@ pub(super) fn veto(hook: Hook, policy: &str, guard: Guard) -> String {
     format!("The {hook} policy {policy} {}", guard.explanation())
 }
 
-fn is_verdict(step: Step) -> bool {
+fn is_rollback_retry_or_refusal(step: Step) -> bool {
     use Step::*;
     matches!(step, RollBackClaim | RollBackPod | RetryClaim | RetryPod | RetryMember | RefuseClaim)
 }

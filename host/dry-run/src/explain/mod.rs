@@ -69,12 +69,13 @@ pub async fn explain(
     config: Config,
     host: Option<Host>,
 ) -> Result<Explanation> {
-    let listing = Listing::take(client, Some(&object_ref.key.namespace), &config).await?;
+    let listing =
+        Listing::take(client, [object_ref.key.namespace.as_str()].into_iter().collect(), &config).await?;
     let chain = Chain::around(&listing.overlay, object_ref)?;
     let sessions = chain.actors.iter().any(|actor| has_session(actor, &listing.overlay));
     // A dry run would take a gradual pool for an ordinary one.
-    let is_blind = listing.lacks_revisions() && chain.is_of_gradual_pool;
-    let host = host.filter(|_| !is_blind);
+    let lacks_revisions = listing.lacks_revisions() && chain.is_of_gradual_pool;
+    let host = host.filter(|_| !lacks_revisions);
     let has_policies = host.is_some();
     let mut dry_run = DryRun::start(client.clone(), listing, Config { sessions, ..config }, host);
     dry_run.focus_on(chain.actors.clone(), None);
@@ -108,7 +109,7 @@ pub async fn explain(
     let notes = [
         was_asked(Hook::Scale).then_some(no_history),
         was_asked(Hook::Lifetime).then_some(no_activity),
-        is_blind.then_some(no_revisions),
+        lacks_revisions.then_some(no_revisions),
     ];
     let mut vetoes = forecast.vetoes.clone();
     if let Some(StatusAnnotation { policy: Some(policy), capped: true, .. }) =

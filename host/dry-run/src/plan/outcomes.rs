@@ -30,9 +30,9 @@ pub enum Verb {
     /// The plugin fails, so the object waits.
     Fail,
     /// A destructive verdict that the budget vetoes.
-    Spare,
+    BudgetVeto,
     /// A verdict that the template does not allow.
-    Forbid,
+    TemplateVeto,
 }
 
 #[derive(Clone, Debug)]
@@ -69,10 +69,10 @@ pub(super) async fn collect(mut run: DryRun, hook: Hook) -> Result<BTreeMap<Ref,
             }
             Effect::Veto { actor, hook: own, guard: Guard::Budget, .. } if own == hook => {
                 outcomes.remove(&actor);
-                (actor, Some(Verb::Spare))
+                (actor, Some(Verb::BudgetVeto))
             }
             Effect::Veto { actor, hook: own, guard: Guard::Lifetime | Guard::Size, .. } if own == hook => {
-                (actor, Some(Verb::Forbid))
+                (actor, Some(Verb::TemplateVeto))
             }
             Effect::Asked(..) | Effect::Veto { .. } | Effect::Event(_) | Effect::Refused(_) => continue,
         };
@@ -100,7 +100,7 @@ pub(super) async fn collect(mut run: DryRun, hook: Hook) -> Result<BTreeMap<Ref,
 fn supersedes(later: &Outcome, earlier: &Outcome) -> bool {
     match earlier.verb {
         Verb::Scale => later.verb == Verb::Scale && later.target < earlier.target,
-        Verb::Spare => later.verb < Verb::Reject,
+        Verb::BudgetVeto => later.verb < Verb::Reject,
         _ => later.verb < earlier.verb,
     }
 }

@@ -39,7 +39,7 @@ impl SharedPlugins {
                 let Limits { component_size, compile_time, compile_memory, .. } = Limits::default();
                 let limits = Limits { component_size, compile_time, compile_memory, ..*limits };
                 match builtin.as_default {
-                    // Start-up waits for these, and they are known to be small, so they compile side by side.
+                    // Every question waits for these, and they are known to be small, so they compile side by side.
                     Some(_) => self.compile(code, builtin.component, &limits).await,
                     None => self.compile_in_turn(&self.builtin_turn, code, builtin.component, &limits).await,
                 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use berm_core::hook::Hook;
+use berm_core::view::Key;
 
-use super::plugin::is_object_name;
 use super::{NamedPlugin, POLICY_FILE, Revision};
 use crate::document::{self, Bounds, Document, Field, Origin};
 use crate::{LoadError, MAX_CASE_FILE};
@@ -18,7 +18,7 @@ pub const HOOK_LABEL: &str = "berm.dev/policy";
 /// Rendered charts hold CRDs, whose schemas are large and deep.
 const MANIFESTS: Bounds = Bounds { size: MAX_CASE_FILE, nodes: 2_000_000, depth: 128 };
 /// What Kubernetes lets the values of one ConfigMap add up to.
-const MAX_CONFIG_MAP: usize = 1024 * 1024;
+pub const MAX_CONFIG_MAP: usize = 1024 * 1024;
 /// kustomize ends a generated name with ten of these.
 const NAME_HASH_ALPHABET: &str = "2456789bcdfghkmt";
 
@@ -79,7 +79,7 @@ impl FoundPolicy {
 
     /// `holder` has the key `binaryData`.
     fn in_config_map(self, name: &str, hook: &Field, holder: &Field) -> Result<FoundPolicy, LoadError> {
-        if !is_object_name(name) {
+        if !Key::is_name(name) {
             let problem = format!(
                 "`{name}` cannot be the name of a ConfigMap; use lowercase letters, digits, `-` and `.`"
             );

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use berm_core::hook::{Budget, Hook, OnFailure, Operator, Requirement, Scope, Subject};
 use serde_json::{Value, json};
 
-pub use self::found::{FoundPolicy, HOOK_LABEL};
+pub use self::found::{FoundPolicy, HOOK_LABEL, MAX_CONFIG_MAP};
 pub use self::named::NamedPlugin;
 use crate::document::{self, Document, Field, Origin};
 use crate::runtime::Finding;

@@ -1,6 +1,7 @@
 //! The keys `plugin` and `imagePullSecret`.
 
 use berm_core::hook::Hook;
+use berm_core::view::Key;
 
 use crate::code::{BUILTINS, Builtin, CEL};
 use crate::document::Field;
@@ -47,18 +48,11 @@ fn pinned(reference: &str) -> Result<Address, String> {
 /// It becomes part of a request's path.
 fn secret_name(field: &Field) -> Result<String, LoadError> {
     let name = field.text()?;
-    if is_object_name(name) {
+    if Key::is_name(name) {
         Ok(name.to_owned())
     } else {
         Err(field.error(format!("expected the name of a Secret in the policy's namespace, not `{name}`")))
     }
-}
-
-pub(super) fn is_object_name(name: &str) -> bool {
-    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    let is_part =
-        |part: &str| !part.is_empty() && part.chars().all(is_allowed) && part.trim_matches('-') == part;
-    name.len() <= 253 && name.split('.').all(is_part)
 }
 
 fn builtin(name: &str, hook: Hook) -> Result<Code, String> {

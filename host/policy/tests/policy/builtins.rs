@@ -233,3 +233,14 @@ async fn a_wrong_setting_of_a_built_in_is_rejected_with_its_line() {
         assert_mentions(tenant.load("typo", &revision).await.err().unwrap(), expected);
     }
 }
+
+#[tokio::test]
+async fn a_question_that_comes_before_the_defaults_waits_for_them() {
+    let compiler = berm_policy::Compiler::child_of_current_exe_with(crate::child::ARGUMENTS).unwrap();
+    let tenant =
+        Tenant::on(berm_policy::Host::without_defaults(crate::support::unhurried(), compiler).unwrap());
+    let answer = tenant.ask(tenant.pool_of(3));
+    tenant.host.defaults_needed().await;
+    tenant.host.load_defaults().await.unwrap();
+    assert_eq!(crate::support::target(&answer.await), 3);
+}

@@ -11,7 +11,7 @@ use berm_core::view::{Claim, Kind, Object, Sandbox, Uid};
 use berm_core::{Event, Step, Text};
 
 use super::g8_held_up::suitable_member;
-use super::{Check, Invariant, Scene, ensure};
+use super::{Check, Invariant, Scene, ensure, listed_sandboxes};
 use crate::leader::{Leader, Sent};
 use crate::plugins::Gate;
 use crate::server::{Change, Server};
@@ -85,15 +85,12 @@ impl LimitHolds {
 impl Invariant for LimitHolds {
     fn heard(&mut self, term: u32, event: &Event) {
         self.together.clear();
-        match event {
-            Event::PoliciesChanged(_) => self.limits.retain(|(by, _), _| *by != term),
-            Event::Listed { kind: Kind::Sandbox, objects, .. } => {
-                let claimed =
-                    objects.iter().map(Object::meta).filter(|it| it.controller_of(Kind::Claim).is_some());
-                self.known.extend(claimed.map(|it| (term, it.uid.clone())));
-            }
-            _ => {}
+        if let Event::PoliciesChanged(_) = event {
+            self.limits.retain(|(by, _), _| *by != term);
         }
+        let listed = listed_sandboxes(event).iter().map(Object::meta);
+        let claimed = listed.filter(|it| it.controller_of(Kind::Claim).is_some());
+        self.known.extend(claimed.map(|it| (term, it.uid.clone())));
     }
 
     fn answered(&mut self, term: u32, question: &Question, answer: &Answer) {

@@ -10,7 +10,7 @@ use berm_core::keys::annotation;
 use berm_core::view::{Kind, Meta, Pool, Ref, Sandbox, Uid};
 
 use super::g8_quiet_at_rest::{can_fill, least_size, target};
-use super::{Check, Invariant, Scene, ensure};
+use super::{Check, Invariant, Scene, ensure, listed_sandboxes};
 use crate::leader::{Leader, Sent};
 use crate::server::{Change, Server};
 use crate::users::Image;
@@ -44,8 +44,8 @@ fn can_grow(server: &Server, pool: &Pool) -> bool {
 
 impl Invariant for NoStallNoOvershoot {
     fn heard(&mut self, term: u32, event: &Event) {
-        let Event::Listed { kind: Kind::Sandbox, objects, .. } = event else { return };
-        for (member, pool) in objects.iter().filter_map(|it| Some((it, pool_of(it.meta())?))) {
+        for (member, pool) in listed_sandboxes(event).iter().filter_map(|it| Some((it, pool_of(it.meta())?)))
+        {
             self.known
                 .entry((term, pool.clone()))
                 .or_default()

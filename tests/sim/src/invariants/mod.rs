@@ -22,7 +22,7 @@ use std::fmt;
 use berm_core::hook::{Answer, Question};
 use berm_core::router::Target;
 use berm_core::session::Record;
-use berm_core::view::{Key, Uid};
+use berm_core::view::{Key, Kind, Object, Uid};
 use berm_core::{Event, Time};
 
 use crate::leader::{Leader, Sent};
@@ -213,3 +213,10 @@ macro_rules! ensure {
     };
 }
 use ensure;
+
+fn listed_sandboxes(event: &Event) -> &[Object] {
+    match event {
+        Event::Paged(page) | Event::Listed(page) if page.collection.kind == Kind::Sandbox => &page.objects,
+        _ => &[],
+    }
+}

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use berm_authoring::check::check;
 use berm_cluster::policy_configmaps::{PolicyClient, PolicySummary, manifest};
-use berm_policy::{Limits, one_line};
+use berm_policy::{Limits, MAX_CONFIG_MAP, one_line};
 use clap::Args;
 use flate2::Compression;
 use flate2::read::GzEncoder;
@@ -19,8 +19,6 @@ use crate::args::values;
 use crate::output::print;
 use crate::plugin_host::start_caching_host;
 
-/// What Kubernetes lets the values of one ConfigMap add up to.
-const MAX_CONFIG_MAP: usize = 1024 * 1024;
 /// A plain `kubectl apply` copies the whole manifest into an annotation, which may be this large.
 const MAX_ANNOTATIONS: usize = 256 * 1024;
 const MAX_LINE: usize = 2048;

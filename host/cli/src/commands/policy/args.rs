@@ -23,7 +23,7 @@ pub struct PolicyDirArgs {
     hook: Option<Hook>,
 
     /// The ConfigMap's name, which also chooses among a file's policies [default: the directory's name]
-    #[arg(long, value_parser = values::domain)]
+    #[arg(long, value_parser = values::object_name)]
     name: Option<String>,
 }
 
@@ -43,7 +43,7 @@ impl PolicyDirArgs {
 #[derive(Debug, Args)]
 pub struct ClusterArgs {
     /// The namespace from which the controller reads policies
-    #[arg(long, short = 'n', value_name = "NAME", default_value = DEFAULT_NAMESPACE, value_parser = values::namespace)]
+    #[arg(long, short = 'n', value_name = "NAME", default_value = DEFAULT_NAMESPACE, value_parser = values::policy_namespace)]
     policy_namespace: String,
 
     /// Connect through this kubeconfig, whatever KUBECONFIG says
@@ -53,7 +53,7 @@ pub struct ClusterArgs {
 
 impl ClusterArgs {
     pub fn namespace(&self) -> &str {
-        if self.policy_namespace.is_empty() { DEFAULT_NAMESPACE } else { &self.policy_namespace }
+        &self.policy_namespace
     }
 
     /// As kubectl does, it refuses a manifest that is meant for another namespace.
@@ -114,6 +114,6 @@ pub fn hook_parser() -> impl TypedValueParser<Value = Hook> {
 
 /// The name that the ConfigMap gets without `--name`.
 fn default_name(policy: &PolicyDir) -> Result<String> {
-    values::domain(&policy.name.replace(['_', ' '], "-"))
+    values::object_name(&policy.name.replace(['_', ' '], "-"))
         .map_err(|_| anyhow!("{:?} cannot be the name of a ConfigMap, so give one with --name", policy.name))
 }

@@ -20,7 +20,7 @@ const MAX_LINE: usize = 2048;
 #[derive(Debug, Args)]
 pub struct HistoryArgs {
     /// The policy's ConfigMap
-    #[arg(value_parser = values::domain)]
+    #[arg(value_parser = values::object_name)]
     name: String,
 
     /// Print the policy.yaml of this revision, given by its number or ID
@@ -39,7 +39,7 @@ pub struct HistoryArgs {
 #[command(after_help = "It lifts no roll-back: `berm policy lift` does that.")]
 pub struct UndoArgs {
     /// The policy's ConfigMap
-    #[arg(value_parser = values::domain)]
+    #[arg(value_parser = values::object_name)]
     name: String,
 
     /// A number or an ID from `berm policy history` [default: the newest that differs from what is written]

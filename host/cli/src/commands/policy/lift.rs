@@ -46,7 +46,7 @@ pub async fn run(LiftArgs { name, dry_run, namespace, kubeconfig }: LiftArgs) ->
         let place = object.to_ref();
         let line = match dry_run {
             true => format!("would lift {place}: {why}"),
-            // One that is refused must not keep the others down.
+            // One failure must not stop the others from being lifted.
             false => match lift(&client, object, &name, &value).await {
                 Ok(()) => format!("lifted {place}"),
                 Err(error) => {

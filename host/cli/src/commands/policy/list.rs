@@ -34,12 +34,8 @@ pub async fn run(args: ListArgs) -> Result<()> {
     }
 }
 
-fn cells(
-    PolicySummary { name, hook, priority, state, revision, error, paused_in, .. }: PolicySummary,
-) -> [String; HEADINGS.len()] {
-    let error = error.or_else(|| {
-        (!paused_in.is_empty()).then(|| format!("its budget is used up in {}", paused_in.join(", ")))
-    });
+fn cells(policy: PolicySummary) -> [String; HEADINGS.len()] {
+    let (error, PolicySummary { name, hook, priority, state, revision, .. }) = (policy.problem(), policy);
     let priority = priority.map(|priority| priority.to_string());
     [Some(name), Some(hook), priority, Some(state), revision, error]
         .map(|cell| cell.filter(|text| !text.is_empty()).unwrap_or("-".into()))

@@ -73,8 +73,12 @@ pub async fn run(args: PlanArgs) -> Result<()> {
     notes.into_iter().chain(caveats(&policy).map(String::from)).for_each(|note| eprintln!("note: {note}"));
 
     let (client, config) = (connection.client, tuning.config(0));
-    let listing =
-        Listing::take(&client, args.namespace.as_deref().filter(|it| !it.is_empty()), &config).await?;
+    let listing = Listing::take(
+        &client,
+        args.namespace.as_deref().filter(|it| !it.is_empty()).into_iter().collect(),
+        &config,
+    )
+    .await?;
     let planner = Planner { client, listing, config, host, horizon: args.horizon };
     let plan = planner.plan(candidate, policy.revision.hook()).await?;
     match args.output {
@@ -158,14 +162,14 @@ fn name(verb: Verb) -> &'static str {
         Verb::Suspend => "suspend",
         Verb::Refuse => "refuse",
         Verb::Queue => "a wait in the queue",
-        Verb::Forbid => "veto by the template",
+        Verb::TemplateVeto => "veto by the template",
         Verb::RollBack => "roll-back",
         Verb::Retry => "retry",
         Verb::Reject => "reject",
         Verb::Scale => "a target",
         Verb::Defer => "defer",
         Verb::Fail => "failure of the plugin",
-        Verb::Spare => "veto by the budget",
+        Verb::BudgetVeto => "veto by the budget",
     }
 }
 

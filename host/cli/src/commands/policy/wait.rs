@@ -18,7 +18,7 @@ const MAX_LINE: usize = 2048;
 #[derive(Debug, Args)]
 pub struct WaitArgs {
     /// Wait only for these, and also until they exist [default: every policy]
-    #[arg(value_name = "NAME", value_parser = values::domain)]
+    #[arg(value_name = "NAME", value_parser = values::object_name)]
     names: Vec<String>,
 
     /// How long to wait

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use berm_core::router::HoldLimits;
+use berm_core::view::Namespaces;
 use berm_router::{Authz, AuthzMode, Certificate, LeaderAddress, Options, Token};
 use clap::{Args, ValueEnum, value_parser};
 
@@ -47,9 +48,9 @@ pub struct RouterArgs {
     #[arg(long, value_name = "FILE")]
     pub kubeconfig: Option<OsString>,
 
-    /// Reach only the sandboxes of this namespace [default: all]
-    #[arg(long, visible_alias = "cache-namespace", value_name = "NAME", value_parser = values::namespace)]
-    namespace: Option<String>,
+    /// Reach only the sandboxes of this namespace, or of several with commas between them [default: all]
+    #[arg(long, visible_alias = "cache-namespace", value_name = "NAME", value_parser = values::namespaces)]
+    namespace: Option<Namespaces>,
 
     /// Take requests here. Port 0 picks a free port, and a lone 0 serves nothing
     #[arg(long, value_name = "ADDRESS", default_value = ":8080")]
@@ -166,7 +167,7 @@ impl RouterArgs {
         };
         let token = Token::File(self.controller_token_file.clone());
         Options {
-            namespace: self.namespace.clone().filter(|name| !name.is_empty()),
+            namespaces: self.namespace.clone().unwrap_or_default(),
             authz: Authz {
                 mode,
                 audiences,

@@ -18,11 +18,11 @@ pub async fn run(args: RouterArgs, stop: CancellationToken) -> Result<()> {
     upstream::UNUSED.among(&args.given).for_each(|(flag, why)| tracing::info!("Ignoring --{flag}: {why}"));
     let (options, certificate) = (args.options(), args.certificate()?);
     let connection = connect(args.kubeconfig.as_deref().map(Path::new)).await?;
-    preflight::check_router(&connection, options.namespace.as_deref()).await?;
+    preflight::check_router(&connection, &options.namespaces).await?;
     tracing::info!(
         version = %env!("CARGO_PKG_VERSION"),
         server = %connection.server,
-        namespace = %options.namespace.as_deref().unwrap_or("(all)"),
+        namespace = %options.namespaces,
         authz_mode = ?options.authz.mode,
         "Starting"
     );

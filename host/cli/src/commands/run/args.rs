@@ -9,6 +9,7 @@ use berm_cluster::preflight::Scope;
 use berm_cluster::routers::{Membership, RouterListener};
 use berm_cluster::{Connection, SessionStore};
 use berm_core::Digest;
+use berm_core::view::Namespaces;
 use clap::Args;
 
 use super::upstream;
@@ -29,9 +30,9 @@ pub struct RunArgs {
     #[arg(long, value_name = "FILE")]
     pub kubeconfig: Option<OsString>,
 
-    /// Serve only this namespace [default: all]
-    #[arg(long, value_name = "NAME", value_parser = values::namespace)]
-    pub namespace: Option<String>,
+    /// Serve only this namespace, or several with commas between them [default: all]
+    #[arg(long, value_name = "NAME", value_parser = values::namespaces)]
+    pub namespace: Option<Namespaces>,
 
     /// Read policy ConfigMaps from this namespace [default: the controller's own]
     #[arg(long, value_name = "NAME", value_parser = values::namespace)]
@@ -113,7 +114,7 @@ impl RunArgs {
         let given = |flag: &Option<String>| flag.clone().filter(|name| !name.is_empty());
         let or_own = |flag| given(flag).unwrap_or_else(|| own_namespace.to_owned());
         Scope {
-            namespace: given(&self.namespace),
+            namespaces: self.namespace.clone().unwrap_or_default(),
             policy_namespace: or_own(&self.policy_namespace),
             lease_namespace: self.leader_elect.then(|| or_own(&self.leader_election_namespace)),
             extensions: self.tuning.extensions,

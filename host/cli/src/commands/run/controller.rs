@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::args::RunArgs;
 use crate::endpoints;
-use crate::plugin_host::start_host;
+use crate::plugin_host::host_without_defaults;
 
 /// Long enough for ordinary plugins. One that is slow to compile must not hold up every sandbox,
 /// so after this the replica may lead, though it is not ready.
@@ -76,7 +76,7 @@ impl Replica {
         tracing::info!(
             version = %env!("CARGO_PKG_VERSION"),
             server = %connection.server,
-            namespace = %scope.namespace.as_deref().unwrap_or("(all)"),
+            namespace = %scope.namespaces,
             policy_namespace = %scope.policy_namespace,
             session_store = sessions.as_ref().map(SessionStore::address),
             "Starting"
@@ -86,13 +86,14 @@ impl Replica {
         serve_endpoints(args, &telemetry).await?;
 
         let config = Config {
+            namespaces: scope.namespaces.clone(),
             sessions: sessions.is_some(),
             routers: if routers.is_some() { Routers::Attached } else { Routers::Off },
             ..tuning.config(0)
         };
-        let mut watched = start_watches(&client, &scope, &config, &telemetry);
+        let mut watched = start_watches(&client, &config, &telemetry);
         let load = async {
-            let host = start_host(args.plugins.limits.get()).await?;
+            let host = host_without_defaults(args.plugins.limits.get())?;
             let registries = &args.plugins.plugin_registries;
             let mut policies =
                 PolicySync::start(connection, &scope.policy_namespace, &host, registries, &telemetry).await?;
@@ -140,7 +141,7 @@ impl Replica {
             self.policies.lead(false);
             health.end_term();
             let ControlLoop { client, telemetry, .. } = &self.control_loop;
-            standby = start_watches(client, &self.scope, &self.config, telemetry);
+            standby = start_watches(client, &self.config, telemetry);
             standby.on_restore = Some(self.policies.relist_trigger());
         }
     }
@@ -175,12 +176,7 @@ async fn serve_endpoints(args: &RunArgs, telemetry: &Telemetry) -> Result<()> {
 }
 
 /// Each term has a core of its own, with a new seed for the names of pool members.
-fn start_watches(
-    client: &kube::Client,
-    scope: &Scope,
-    config: &Config,
-    telemetry: &Telemetry,
-) -> WatchedCore {
+fn start_watches(client: &kube::Client, config: &Config, telemetry: &Telemetry) -> WatchedCore {
     let config = Config { seed: fastrand::u64(..), ..config.clone() };
-    WatchedCore::start(client.clone(), scope.namespace.clone(), config, telemetry.health.clone())
+    WatchedCore::start(client.clone(), config, telemetry.health.clone())
 }

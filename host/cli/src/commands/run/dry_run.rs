@@ -36,7 +36,7 @@ async fn print_effects(connection: Connection, args: RunArgs) -> Result<()> {
     policies.loaded().await?;
 
     let config = Config { sessions, ..tuning.config(fastrand::u64(..)) };
-    let listing = Listing::take(&connection.client, scope.namespace.as_deref(), &config).await?;
+    let listing = Listing::take(&connection.client, scope.namespaces, &config).await?;
     let mut dry_run = DryRun::start(connection.client, listing, config, Some(host));
     let (muted, mut summary) = (tuning.muted(), Summary::default());
     while let Some(effect) = dry_run.next().await? {

@@ -12,12 +12,11 @@ use berm_cluster::policy_configmaps::{PolicyClient, PolicySummary};
 use berm_cluster::{Connection, leader};
 use berm_dry_run::Listing;
 use berm_dry_run::status::Status;
-use berm_policy::duration_text;
 use clap::Args;
 use serde::Serialize;
 
 use crate::args::{DEFAULT_NAMESPACE, connect, values};
-use crate::output::{Format, print_if_read};
+use crate::output::{Format, print_if_read, rounded};
 
 const REFRESH: Duration = Duration::from_secs(2);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
@@ -41,7 +40,7 @@ pub struct StatusArgs {
     output: Format,
 
     /// The namespace from which the controller reads policies
-    #[arg(long, value_name = "NAME", default_value = DEFAULT_NAMESPACE, value_parser = values::namespace)]
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_NAMESPACE, value_parser = values::policy_namespace)]
     policy_namespace: String,
 
     /// Connect through this kubeconfig, whatever KUBECONFIG says
@@ -100,12 +99,10 @@ async fn gather(connection: &Connection, namespace: Option<&str>, policy_namespa
         policies.list(),
         leader::leaderless_for(connection.client.clone(), policy_namespace),
     );
-    let mut notes = Vec::from_iter(leaderless.map(|age| {
-        format!(
-            "No controller has led for {}, so all this may be stale.",
-            duration_text(Duration::from_secs(age.as_secs()))
-        )
-    }));
+    let mut notes = Vec::from_iter(
+        leaderless
+            .map(|age| format!("No controller has led for {}, so all this may be stale.", rounded(age))),
+    );
     // A tenant may not read the policies, and still sees the rest.
     let policies =
         policies.inspect_err(|error| notes.push(format!("No policy is shown: {}", error.root_cause())));

@@ -88,10 +88,8 @@ fn policies(report: &Report) -> Vec<String> {
     lines
 }
 
-fn trouble(PolicySummary { name, error, paused_in, .. }: &PolicySummary) -> Option<String> {
-    let paused =
-        (!paused_in.is_empty()).then(|| format!("its budget is used up in {}", paused_in.join(", ")));
-    Some(format!("{name}: {}", error.clone().or(paused)?))
+fn trouble(policy: &PolicySummary) -> Option<String> {
+    Some(format!("{}: {}", policy.name, policy.problem()?))
 }
 
 fn section<const N: usize>(headings: [&str; N], rows: Vec<[String; N]>) -> Vec<String> {

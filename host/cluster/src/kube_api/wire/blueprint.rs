@@ -1,11 +1,16 @@
 //! The spec of a Sandbox or of a template. Each ignores the other's fields.
 
+use std::sync::LazyLock;
+
 use berm_core::view::{self, Blueprint, FailedPodPolicy, Injection, Json, Network, PodMetadata, Shutdown};
 use berm_core::{Labels, Text};
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::deadline::Deadline;
+use super::memo::Memo;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,7 +47,21 @@ pub(super) struct BlueprintSpec {
 struct PodTemplate {
     #[serde(default)]
     metadata: TemplateMetadata,
-    spec: Map<String, Value>,
+    #[serde(deserialize_with = "read_pod_spec", serialize_with = "write_pod_spec")]
+    spec: Json,
+}
+
+/// The Sandboxes of one template share a spec, which a change of status leaves as it is.
+fn read_pod_spec<'de, D: Deserializer<'de>>(from: D) -> Result<Json, D::Error> {
+    static RECENT: LazyLock<Memo<Json>> = LazyLock::new(Memo::default);
+    let text = Box::<RawValue>::deserialize(from)?;
+    RECENT
+        .get_or((), text.get(), || serde_json::from_str(text.get()).map(Json::new))
+        .map_err(D::Error::custom)
+}
+
+fn write_pod_spec<S: Serializer>(spec: &Json, to: S) -> Result<S::Ok, S::Error> {
+    spec.to_map().serialize(to)
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -131,7 +150,7 @@ impl From<BlueprintSpec> for Blueprint {
         let when_deleted = spec.persistent_volume_claim_retention_policy.and_then(|it| it.when_deleted);
         Blueprint {
             pod_metadata: spec.pod_template.metadata.into(),
-            pod_spec: Json::new(spec.pod_template.spec),
+            pod_spec: spec.pod_template.spec,
             failed_pod_policy: if recreates { FailedPodPolicy::Recreate } else { FailedPodPolicy::Retain },
             volumes: spec.volume_claim_templates.into_iter().map(Into::into).collect(),
             retains_volumes: when_deleted == Some(WhenDeleted::Retain),
@@ -150,7 +169,7 @@ impl From<&Blueprint> for BlueprintSpec {
         };
         let retention = Retention { when_deleted: Some(WhenDeleted::Retain) };
         BlueprintSpec {
-            pod_template: PodTemplate { metadata, spec: blueprint.pod_spec.to_map() },
+            pod_template: PodTemplate { metadata, spec: blueprint.pod_spec.clone() },
             volume_claim_templates: blueprint.volumes.iter().cloned().map(volume).collect(),
             service: blueprint.service,
             failed_pod_policy: (blueprint.failed_pod_policy == FailedPodPolicy::Recreate)

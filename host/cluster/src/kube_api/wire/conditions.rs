@@ -5,7 +5,7 @@ use berm_core::view::{self, Conditions, Truth};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::clock::{time, timestamp};
+use crate::clock::time;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -41,7 +41,7 @@ pub(super) fn write(conditions: &Conditions) -> Vec<Condition> {
         status: it.status.name().into(),
         reason: it.reason.clone(),
         message: it.message.clone(),
-        last_transition_time: Some(timestamp(it.since)),
+        last_transition_time: Some(it.since.timestamp()),
         observed_generation: Some(it.observed_generation).filter(|generation| *generation > 0),
     };
     conditions.0.iter().map(write).collect()

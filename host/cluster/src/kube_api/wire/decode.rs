@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use super::memo::Memo;
 use super::meta::Metadata;
 use super::{parts, pod, resources, revision};
 use crate::sanitize::sanitize;
@@ -30,7 +31,9 @@ struct Envelope<'a> {
 }
 
 pub(crate) fn object(kind: Kind, json: &str) -> Result<Object> {
-    Ok(serde_json::from_str::<Envelope>(json)?.decode(kind))
+    // Each of Berm's writes comes back twice: as the reply, and as a watch event.
+    static RECENT: LazyLock<Memo<Object>> = LazyLock::new(Memo::default);
+    RECENT.get_or(kind, json.trim_end(), || Ok(serde_json::from_str::<Envelope>(json)?.decode(kind)))
 }
 
 pub(crate) struct Page {
@@ -69,19 +72,16 @@ pub(crate) fn watch_event(kind: Kind, line: &str) -> Result<WatchEvent> {
         object: &'a RawValue,
     }
     let Line { type_, object: json } = serde_json::from_str(line)?;
-    if type_ == "ERROR" {
-        return Ok(WatchEvent::Error(serde_json::from_str(json.get())?));
-    }
-    let envelope: Envelope = serde_json::from_str(json.get())?;
-    let as_of = envelope.metadata.resource_version;
+    let metadata = || serde_json::from_str::<Envelope>(json.get()).map(|envelope| envelope.metadata);
     Ok(match type_ {
-        "BOOKMARK" => WatchEvent::Bookmark(as_of),
+        "ERROR" => WatchEvent::Error(serde_json::from_str(json.get())?),
+        "BOOKMARK" => WatchEvent::Bookmark(metadata()?.resource_version),
         "DELETED" => {
-            let object_ref = Ref::new(kind, Meta::from(envelope.metadata).key);
-            WatchEvent::Change(object_ref, Observation { as_of, object: None })
+            let Meta { key, version, .. } = metadata()?.into();
+            WatchEvent::Change(Ref::new(kind, key), Observation { as_of: version, object: None })
         }
         "ADDED" | "MODIFIED" => {
-            let object = envelope.decode(kind);
+            let object = object(kind, json.get())?;
             WatchEvent::Change(object.to_ref(), object.into())
         }
         other => bail!("unknown watch event {other:?}"),

@@ -55,7 +55,7 @@ impl From<Metadata> for Meta {
         metadata.annotations.remove(annotation::LAST_APPLIED);
         let controller = metadata.owner_references.into_iter().find(|owner| owner.controller == Some(true));
         let deletion = metadata.deletion_timestamp.map(|due| {
-            metadata.finalizers.sort_by_key(|it| !Deletion::is_collectors(it));
+            metadata.finalizers.sort_by_key(|it| !Deletion::is_gc_finalizer(it));
             let finalizers = metadata.finalizers.iter().take(MAX_FINALIZERS).map(|it| sanitize(it)).collect();
             Arc::new(Deletion { due: time(due), finalizers })
         });

@@ -4,6 +4,7 @@ mod blueprint;
 mod conditions;
 mod deadline;
 mod decode;
+mod memo;
 mod meta;
 mod parts;
 mod paths;

@@ -14,7 +14,6 @@ use super::blueprint::BlueprintSpec;
 use super::paths::{api_version, collection};
 use super::resources::{ClaimStatus, PoolStatus, SandboxStatus};
 use super::{parts, revision};
-use crate::clock::timestamp;
 
 pub(crate) const FIELD_MANAGER: &str = "berm";
 /// The API server's limit on an Event.
@@ -213,7 +212,7 @@ pub(crate) fn event(notice: &Notice, now: Time) -> Result<Request> {
     let suffix = format!(".{:016x}", fastrand::u64(..));
     let event = json!({
         "metadata": {"name": suffixed(&key.name, &suffix)},
-        "eventTime": format!("{:.6}", timestamp(now)),
+        "eventTime": format!("{:.6}", now.timestamp()),
         "type": if notice.warning { "Warning" } else { "Normal" },
         "reason": notice.reason,
         "action": "Reconcile",

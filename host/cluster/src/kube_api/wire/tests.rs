@@ -95,3 +95,24 @@ fn a_stored_revision_reads_and_writes_back_unless_it_has_another_format() {
     assert_eq!(json!(revision::Data::from(&known.template)), data(1));
     assert!(read(2).meta.parse_error.is_some());
 }
+
+#[test]
+fn a_reply_and_its_watch_event_are_decoded_once() {
+    let json = sandbox("twice", good_spec(), json!(null));
+    let Object::Sandbox(replied) = object(Kind::Sandbox, &format!("{json}\n")).unwrap() else {
+        unreachable!()
+    };
+    let line = json!({"type": "MODIFIED", "object": json}).to_string();
+    let Ok(WatchEvent::Change(_, seen)) = watch_event(Kind::Sandbox, &line) else { unreachable!() };
+    assert!(
+        matches!(seen.object, Some(Object::Sandbox(watched)) if std::sync::Arc::ptr_eq(&replied, &watched))
+    );
+    assert_eq!(object(Kind::Template, &json.to_string()).unwrap().kind(), Kind::Template);
+}
+
+#[test]
+fn a_fault_after_a_pod_spec_or_in_it_is_named_by_its_field() {
+    let error = |spec| read_sandbox(&sandbox("s", spec, json!(null))).meta.parse_error.clone().unwrap();
+    assert!(error(json!({"podTemplate": {"spec": {}}, "service": 5})).starts_with("service: "));
+    assert!(error(json!({"podTemplate": {"spec": 5}})).starts_with("podTemplate.spec: "));
+}

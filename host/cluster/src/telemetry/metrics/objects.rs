@@ -172,7 +172,7 @@ impl ObjectGauges {
         }
     }
 
-    /// A queue is what its policy means, so it must not set off the alert on claims that are stuck.
+    /// Queued claims are counted apart: a policy holds them on purpose, so they must not set off the alert.
     fn count_claims(&self, core: &Controller) {
         let is_waiting: fn(&Claim) -> bool = |claim| is_being_served(claim) && !claim.is_queued();
         let sorts = [

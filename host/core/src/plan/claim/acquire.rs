@@ -56,6 +56,11 @@ pub(super) fn plan<'a>(planner: &mut Planner<'a>, ctx: &ClaimContext<'a>) -> Pla
     let Some(pool) = ctx.usable_pool() else {
         return unusable(planner, ctx);
     };
+    // Its pod metadata cannot be validated yet, so a policy would take it for a claim that must start cold.
+    if !ctx.claim.pod_metadata.is_empty() && ctx.usable_source().is_none() {
+        ctx.confirm_revision(planner)?;
+        return unusable(planner, ctx);
+    }
     let grant = match admission::plan(planner, ctx, pool)? {
         Admission::Granted(grant) => grant,
         Admission::Withheld(next) => return Ok(next),
@@ -163,13 +168,12 @@ fn is_leftover(ctx: &ClaimContext, Sandbox { meta, .. }: &Sandbox) -> bool {
 
 pub(super) fn may_start_warm(planner: &Planner, ctx: &ClaimContext, grant: &Grant) -> bool {
     let claim = ctx.claim;
-    let is_validated = claim.pod_metadata.is_empty() || ctx.usable_source().is_some();
     // Only a claim that is not served yet can turn down a member that its snapshot policy rejects.
     let may_be_unfit = ctx.is_handed_out() && follow::has_snapshot_policy(planner, ctx);
     // Likewise one whose resize fails.
     let may_lack_size = (ctx.is_handed_out() && grant.size.is_some())
         || ctx.record.as_ref().is_some_and(|it| it.must_start_cold);
-    claim.env.is_empty() && claim.volumes.is_empty() && is_validated && !may_be_unfit && !may_lack_size
+    claim.env.is_empty() && claim.volumes.is_empty() && !may_be_unfit && !may_lack_size
 }
 
 /// Returns only if the write is held back.

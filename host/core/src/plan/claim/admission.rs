@@ -11,7 +11,7 @@ use crate::hook::admit::{self, Action, Terms};
 use crate::hook::{self, Failure, Hook, Ruling};
 use crate::keys::annotation;
 use crate::plan::{Plan, Planner, subject};
-use crate::queue::{Awaits, Group, Position};
+use crate::queue::{Awaits, LimitGroup, Position};
 use crate::report::Report;
 use crate::status::{Cause, CauseKind, Progress, REFUSED_BY, Reason};
 use crate::view::{Amounts, Pool, Sandbox};
@@ -59,7 +59,7 @@ pub(super) fn plan<'a>(
     };
     if let Admission::Granted(grant) = &admission {
         planner.state.claim_queue.leave(&meta.key);
-        planner.state.places.hold(meta, Group::Known(grant.group.clone()));
+        planner.state.places.hold(meta, LimitGroup::Known(grant.group.clone()));
     }
     Ok(admission)
 }
@@ -179,7 +179,7 @@ fn waits_for(limit: Option<&admit::Limit>, pool: Option<&Text>) -> String {
         None => format!("one of the {max_claims} places of its namespace"),
     });
     let member = pool.map(|pool| format!("a Ready member of the pool {pool}"));
-    format!("It waits for {}", Vec::from_iter(place.into_iter().chain(member)).join(", and for "))
+    format!("It waits for {}", Vec::from_iter(place.into_iter().chain(member)).join(", together with "))
 }
 
 fn hold_back<'a>(
@@ -191,8 +191,7 @@ fn hold_back<'a>(
 ) -> Admission<'a> {
     let (meta, position) = (&ctx.claim.meta, position(planner, ctx, priority));
     let cause = Cause::new(CauseKind::Queued, message);
-    let record =
-        Progress { since: position.since, cause, inputs: None, slow: false, ..ctx.open_record(planner) };
+    let record = Progress { since: position.since, ..ctx.record_for(planner, cause) };
     planner.is_queued = true;
     planner.state.claim_queue.join(&meta.key.namespace, awaits, position);
     if !ctx.has_lost_sandbox() {
@@ -210,8 +209,8 @@ fn hold_back<'a>(
 fn keep_serving<'a>(planner: &mut Planner, ctx: &ClaimContext, policy: &Text) -> Admission<'a> {
     planner.veto(Hook::Admit, policy, Guard::KeptPlace);
     let group = match planner.state.places.group_of(&ctx.claim.meta) {
-        Some(Group::Known(group)) => group.clone(),
-        Some(Group::Unknown) | None => None,
+        Some(LimitGroup::Known(group)) => group.clone(),
+        Some(LimitGroup::Unknown) | None => None,
     };
     Admission::Granted(Grant { group, ..Grant::default() })
 }

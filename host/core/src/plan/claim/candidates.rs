@@ -80,7 +80,7 @@ fn free_members<'a>(
     let is_free = move |member: &&Sandbox| {
         state.calls.write_to(&member.to_ref()).is_none_or(|open| open.yields())
             && cache.serving_pod(member).is_some()
-            && placement(cache, member).is_some()
+            && is_on_cordoned_node(cache, member).is_some()
     };
     let ready = cache.members_of(pool).groups().filter(|(group, _)| group.is_ready());
     ready.map(move |(_, members)| members.filter(is_free))
@@ -157,7 +157,8 @@ fn best<'a>(
         let fitness =
             fitness(planner, member, matcher.as_ref()).filter(|it| *it <= worst && is_resizable(member))?;
         let (name, created) = (&member.meta.key.name, member.meta.created);
-        let (is_cordoned, is_unassigned) = (placement(planner.cache, member)?, assignment != Some(name));
+        let (is_cordoned, is_unassigned) =
+            (is_on_cordoned_node(planner.cache, member)?, assignment != Some(name));
         let must_be_awaited = fitness == Fitness::Soon;
         Some((
             Rank { must_be_awaited, is_cordoned, fitness, is_unassigned, is_outdated, created, name },
@@ -195,8 +196,8 @@ fn best<'a>(
     }
 }
 
-/// Whether the member is on a cordoned node. None if its pod is about to be stopped or lost.
-fn placement(cache: &Cache, member: &Sandbox) -> Option<bool> {
+/// None if its pod is about to be stopped or lost.
+fn is_on_cordoned_node(cache: &Cache, member: &Sandbox) -> Option<bool> {
     let Some(pod) = cache.pod_of(member) else { return Some(false) };
     match pod.node.as_ref().and_then(|node| cache.nodes.get(node)) {
         _ if pod.disruption().is_some() => None,

@@ -4,7 +4,7 @@ use super::status::{self, Next};
 use super::{ClaimContext, cleanup, expiry};
 use crate::Step;
 use crate::plan::{Plan, Planner, deletion};
-use crate::status::{CauseKind, ClaimState, Progress, Reason};
+use crate::status::{CauseKind, ClaimState, Reason};
 use crate::view::{View, type_};
 
 pub(super) fn plan<'a>(planner: &mut Planner<'a>, ctx: &ClaimContext<'a>) -> Plan {
@@ -38,7 +38,7 @@ fn next_status<'a>(planner: &mut Planner<'a>, ctx: &ClaimContext<'a>) -> Plan<Ne
     // How the work ended is worth more than that the claim is going, and its TTL counts from then.
     if !ctx.stored().is_true(type_::FINISHED) || matches!(ctx.state, ClaimState::Expired { .. }) {
         let cause = deletion::cause(planner.cache, &claim.to_ref(), "The claim is being deleted");
-        let record = Progress { cause, inputs: None, slow: false, ..ctx.open_record(planner) };
+        let record = ctx.record_for(planner, cause);
         conditions.waiting(Reason::DependenciesNotReady, &record);
     }
     Ok(Next::new(Step::ClaimDeleting, conditions, sandbox))

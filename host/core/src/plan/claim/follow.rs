@@ -4,6 +4,7 @@ use smol_str::format_smolstr;
 
 use super::status::Next;
 use super::{ClaimContext, metadata, replace, restore, session, size, stuck};
+use crate::hook::Hook;
 use crate::plan::{Obstacle, Plan, Planner, deletion, snapshot, subject};
 use crate::report::{Launch, Report};
 use crate::status::{Cause, CauseKind, Operation, Progress, Reason, SandboxState};
@@ -112,8 +113,7 @@ fn ready<'a>(
 }
 
 pub(super) fn has_snapshot_policy(planner: &Planner, ctx: &ClaimContext) -> bool {
-    let meta = &ctx.claim.meta;
-    planner.state.snapshot_scopes.iter().any(|scope| scope.covers(&meta.key.namespace, &meta.labels))
+    planner.state.has_enforced_policy_for(Hook::Snapshot, &ctx.claim.meta)
 }
 
 /// The claim's snapshot policies may differ from those that accepted the pod as a pool member.

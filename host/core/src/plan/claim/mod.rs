@@ -26,11 +26,11 @@ use super::source::{self, Source};
 use super::{Plan, Planner, names};
 use crate::hook::Hook;
 use crate::keys::{annotation, label};
-use crate::status::{CauseKind, ClaimState, Operation, Progress};
+use crate::status::{Cause, CauseKind, ClaimState, Operation, Progress};
 use crate::util::Digest;
 use crate::view::{Claim, Conditions, Kind, Pool, Ref, Revision, Sandbox, Template};
 use crate::{Step, Text};
-pub(crate) use queue::{call_heads, forget_claim, keep_place};
+pub(crate) use queue::{forget_claim, keep_place, requeue_heads};
 pub(crate) use replace::may_take_member;
 use status::Next;
 
@@ -203,9 +203,7 @@ impl<'a> ClaimContext<'a> {
     }
 
     fn discards(&self, sandbox: &Sandbox) -> bool {
-        self.record
-            .as_ref()
-            .is_some_and(|record| record.discarded_sandbox.as_ref() == Some(&sandbox.meta.uid))
+        self.record.as_ref().is_some_and(|record| record.discards_sandbox(sandbox))
     }
 
     /// The stored operation, or the one that begins if the claim is not ready.
@@ -220,6 +218,11 @@ impl<'a> ClaimContext<'a> {
         }
     }
 
+    /// That with a new cause, and without what belonged to the old one.
+    fn record_for(&self, planner: &Planner, cause: Cause) -> Progress {
+        Progress { cause, inputs: None, slow: false, ..self.open_record(planner) }
+    }
+
     fn fresh_operation(&self) -> Operation {
         if self.is_handed_out() { Operation::Run } else { Operation::Provision }
     }
@@ -227,9 +230,7 @@ impl<'a> ClaimContext<'a> {
     /// A hash of what lifts a roll-back when it changes. Its upper half covers the claim, its lower the
     /// template.
     fn inputs(&self) -> Digest {
-        let own = Digest::EMPTY
-            .and(&self.claim.pool)
-            .and(self.claim.meta.annotation(annotation::RETRY).unwrap_or(""));
+        let own = Digest::EMPTY.and(&self.claim.pool).and(self.claim.meta.retry_token());
         let pod_spec = self.source().map_or(Digest::EMPTY, |source| source.blueprint().pod_spec.digest());
         Digest(own.0 & !TEMPLATE_HALF | pod_spec.0 & TEMPLATE_HALF)
     }

@@ -4,14 +4,14 @@ use super::{ClaimContext, candidates};
 use crate::cache::Cache;
 use crate::hook::admit::Limit;
 use crate::plan::{Planner, PlannerState};
-use crate::queue::{Group, Needs, Position};
+use crate::queue::{LimitGroup, Needs, Position};
 use crate::status::ClaimState;
 use crate::view::{Claim, Key, Kind, Meta, Pool, Ref, Sandbox};
 use crate::{Step, Text};
 
-/// Requeues the first claim that can be served now, in each namespace where that may have changed. It calls
-/// the next by leaving the queue.
-pub(crate) fn call_heads(cache: &Cache, state: &mut PlannerState) {
+/// Requeues the first claim that can be served now, in each namespace where that may have changed. When that
+/// claim leaves the queue, the next one is requeued.
+pub(crate) fn requeue_heads(cache: &Cache, state: &mut PlannerState) {
     for namespace in state.claim_queue.take_changed() {
         let first = heads_that_can_go(cache, state, &namespace).map(|(position, _)| position).min();
         if let Some(name) = first.map(|it| it.name.clone()).filter(|_| !is_on_hold(state, &namespace)) {
@@ -24,7 +24,9 @@ pub(crate) fn call_heads(cache: &Cache, state: &mut PlannerState) {
 /// The cache may lack the last leader's newest Sandboxes, a claim may have a place to keep, or the order is
 /// not known yet.
 fn is_on_hold(state: &PlannerState, namespace: &Text) -> bool {
-    state.awaits_member_list || state.has_unseen_claims() || state.claim_queue.awaits_first_answers(namespace)
+    state.awaits_member_list()
+        || state.has_unseen_claims()
+        || state.claim_queue.awaits_first_answers(namespace)
 }
 
 fn heads_that_can_go<'a>(
@@ -94,8 +96,8 @@ pub(super) fn update_place(planner: &mut Planner, ctx: &ClaimContext) {
     if has_sandbox || (!ctx.has_lost_sandbox() && ctx.claim.is_queued()) {
         release_place(state, meta);
     } else if ctx.has_lost_sandbox() && state.places.group_of(meta).is_none() {
-        let group = planner.cache.sandboxes_of(meta).next().map(|it| Group::Known(it.group().cloned()));
-        state.places.hold(meta, group.unwrap_or(Group::Unknown));
+        let group = planner.cache.sandboxes_of(meta).next().map(|it| LimitGroup::Known(it.group().cloned()));
+        state.places.hold(meta, group.unwrap_or(LimitGroup::Unknown));
     }
 }
 
@@ -111,7 +113,7 @@ pub(crate) fn keep_place(cache: &Cache, state: &mut PlannerState, gone: &Sandbox
     if let Some(claim) = claim.filter(|it| is_to_be_served(it) && !it.status.conditions.is_out_of_service())
         && state.places.group_of(&claim.meta).is_none()
     {
-        state.places.hold(&claim.meta, Group::Known(gone.group().cloned()));
+        state.places.hold(&claim.meta, LimitGroup::Known(gone.group().cloned()));
     }
 }
 

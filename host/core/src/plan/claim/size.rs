@@ -51,7 +51,7 @@ pub(super) fn gate<'a>(
     let mut conditions = ctx.conditions(planner);
     if sandbox.meta.annotation(annotation::SIZE).is_none() {
         let cause = sandbox::wait_for_size(sandbox, pod)?;
-        let record = Progress { cause, inputs: None, slow: false, ..ctx.open_record(planner) };
+        let record = ctx.record_for(planner, cause);
         conditions.waiting(Reason::DependenciesNotReady, &record);
         return Some(Next::new(Step::AwaitSize, conditions, Some(sandbox)));
     }

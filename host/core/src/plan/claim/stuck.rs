@@ -17,7 +17,7 @@ pub(super) fn blocked<'a>(
     Obstacle { reason, cause, .. }: Obstacle,
 ) -> Next<'a> {
     let mut conditions = ctx.conditions(planner);
-    conditions.waiting(reason, &Progress { inputs: None, slow: false, cause, ..ctx.open_record(planner) });
+    conditions.waiting(reason, &ctx.record_for(planner, cause));
     Next::new(Step::ClaimBlocked, conditions, sandbox)
 }
 
@@ -37,7 +37,7 @@ pub(super) fn blocked_once_confirmed<'a>(
 
 /// The API server finds the claim's Sandbox invalid. The record keeps a new leader from sending it at once.
 pub(super) fn refused_as_invalid<'a>(planner: &Planner, ctx: &ClaimContext, cause: Cause) -> Next<'a> {
-    let record = Progress { inputs: Some(ctx.source_hash()), slow: false, cause, ..ctx.open_record(planner) };
+    let record = Progress { inputs: Some(ctx.source_hash()), ..ctx.record_for(planner, cause) };
     let mut conditions = ctx.conditions(planner);
     conditions.waiting(Reason::InvalidConfiguration, &record);
     Next::new(Step::ClaimBlocked, conditions, None)

@@ -3,7 +3,6 @@
 use super::ClaimContext;
 use crate::Step;
 use crate::api::{Edit, Verb};
-use crate::hook::encoding::time_text;
 use crate::keys::annotation;
 use crate::plan::write::Write;
 use crate::plan::{Plan, Planner};
@@ -21,7 +20,7 @@ pub(super) fn sync(planner: &mut Planner, ctx: &ClaimContext, sandbox: Option<&S
         .map(|it| &it.meta.key.name);
     let name = name.filter(|name| meta.annotation(annotation::SANDBOX_NAME) != Some(name)).cloned();
     let is_unobserved = meta.annotation(annotation::FIRST_OBSERVED).is_none();
-    let observed = is_unobserved.then(|| time_text(planner.created_at()).into());
+    let observed = is_unobserved.then(|| planner.created_at().timestamp().to_string().into());
     let missing = [(annotation::SANDBOX_NAME, name), (annotation::FIRST_OBSERVED, observed)];
     let annotations =
         missing.into_iter().filter(|(_, value)| value.is_some()).map(|(key, value)| (key.into(), value));

@@ -15,7 +15,7 @@ use crate::{Step, Text};
 /// How long a member still counts, once it and its pod should have gone.
 const DELETION_PATIENCE: Duration = Duration::from_secs(15);
 
-/// Only `canaries` counts those.
+/// A pool's members. Canaries are counted in `canaries`, and in no other field.
 #[derive(Default)]
 pub(super) struct Census<'a> {
     pub counts: scale::Members,

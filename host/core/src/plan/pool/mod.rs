@@ -19,7 +19,7 @@ use census::Census;
 use rollout::Remarks;
 
 pub(super) fn plan<'a>(planner: &mut Planner<'a>, pool: &'a Pool) -> Plan {
-    if planner.state.awaits_member_list {
+    if planner.state.awaits_member_list() {
         planner.reach(Step::AwaitMemberList);
         return Err(Waiting);
     }

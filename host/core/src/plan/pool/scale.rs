@@ -18,6 +18,8 @@ use crate::{Text, Time, guard};
 
 /// While no member is missing, no refill waits for the policy, so changes within this time share a question.
 const COALESCE: Duration = Duration::from_millis(100);
+/// Likewise for the default, whose answer changes only with the spec or with a failure.
+const COALESCE_FOR_DEFAULT: Duration = Duration::from_secs(1);
 
 /// The pool's own limit, or the text that is not one.
 pub(super) fn annotated_limit(pool: &Pool) -> Option<Result<u32, &str>> {
@@ -53,13 +55,14 @@ pub(super) fn update_target(
     let counted =
         planner.state.has_policy(Hook::Scale).then_some((facts.waiting_claims, facts.refused_members));
     let about = fingerprint(&(census.counts, counted, memory.history.latest()));
+    let delay = delay_of_next_question(planner, census, memory);
     // A failing policy is asked at the pace of its back-off, whatever changes.
     if !memory.awaits_answer
         && (memory.asked_about != about || memory.has_failed_since)
         && let Some(reply) =
             planner.last_reply(Hook::Scale).filter(|it| !matches!(it.ruling, Ruling::Failed { .. }))
     {
-        let due = if census.occupied() < memory.target.size { now } else { now + COALESCE };
+        let due = now + delay;
         reply.until = Some(reply.until.map_or(due, |until| until.min(due)));
     }
 
@@ -77,6 +80,19 @@ pub(super) fn update_target(
         memory.budget = 0;
     }
     memory.asked_about != about
+}
+
+fn delay_of_next_question(planner: &Planner, census: &Census, memory: &PoolMemory) -> Duration {
+    let missing = memory.target.size.saturating_sub(census.occupied());
+    let is_healthy =
+        !memory.has_failed_since && memory.history.trouble().is_none() && census.trouble.is_none();
+    match missing {
+        _ if is_healthy && missing < memory.budget && !planner.state.has_policy(Hook::Scale) => {
+            COALESCE_FOR_DEFAULT
+        }
+        0 => COALESCE,
+        _ => Duration::ZERO,
+    }
 }
 
 fn apply(planner: &mut Planner, pool: &Pool, ruling: Ruling, limit: u32, memory: &mut PoolMemory) {

@@ -15,7 +15,7 @@ use crate::plan::{Plan, Planner, Waiting, deletion};
 use crate::report::Report;
 use crate::status::{Cause, CauseKind, StatusAnnotation};
 use crate::util::name_hash;
-use crate::view::{Kind, Pool, PoolStatus, Ref, Template, View};
+use crate::view::{Kind, Pool, PoolStatus, Template, View};
 use crate::{Step, Text};
 
 /// Nobody waits for a pool's status, so changes within this time share a write.
@@ -64,7 +64,7 @@ pub(super) fn publish(
     }
     if is_changed {
         if template.is_none() {
-            planner.confirm([Ref::new(Kind::Template, pool.meta.key.sibling(&pool.template))])?;
+            planner.confirm([pool.template_ref()])?;
         }
         let text = explanation.as_ref().and_then(|it| serde_json::to_string(it).ok()).map(Text::from);
         let edit = Edit { annotations: [(annotation::POOL_STATUS.into(), text)].into(), ..Edit::default() };

@@ -84,7 +84,7 @@ pub(super) fn is_complete(planner: &mut Planner, ctx: &SandboxContext, policy: &
 pub(super) fn cancel(planner: &mut Planner) {
     let Some(sleep) = planner.memory.sleep.as_mut().filter(|it| it.attempt.drain.is_some()) else { return };
     (sleep.attempt.drain, sleep.cancelled) = (None, sleep.cancelled.saturating_add(1));
-    // The routers have just reported, so a second try at once is the likeliest to find nothing new.
+    // Only every second cancel backs off: the routers have just reported, so a retry at once may well succeed.
     if sleep.cancelled % 2 == 0 {
         sleep.not_before = planner.now + AFTER_CANCEL.after(sleep.cancelled / 2);
     }

@@ -8,10 +8,10 @@ use smol_str::format_smolstr;
 
 use super::SandboxContext;
 use crate::guard::Guard;
+use crate::hook::Hook;
 use crate::hook::lifetime::{Activity, Port};
-use crate::hook::{Hook, Role};
 use crate::plan::Planner;
-use crate::view::{Meta, reason, type_};
+use crate::view::{reason, type_};
 use crate::{Routers, Text};
 
 pub(super) const BY_REQUEST: &str = "a request that is still open";
@@ -40,14 +40,18 @@ pub(super) fn by_silence(planner: &Planner) -> Option<Text> {
 pub(super) fn veto(planner: &mut Planner, policy: &Text, cause: Text) {
     planner.veto(Hook::Lifetime, policy, Guard::KeepAwake);
     if let Some(sleep) = &mut planner.memory.sleep {
-        sleep.kept_awake = Some(format_smolstr!("It is kept awake by {cause}"));
+        sleep.kept_awake = Some(because_of(cause));
     }
+}
+
+fn because_of(cause: Text) -> Text {
+    format_smolstr!("It is kept awake by {cause}")
 }
 
 /// The policies let it run on.
 pub(super) fn note_answer(planner: &mut Planner, ctx: &SandboxContext) {
     let is_ruled = is_ruled(planner, ctx);
-    let silence = by_silence(planner).map(|cause| format_smolstr!("It is kept awake by {cause}"));
+    let silence = by_silence(planner).map(because_of);
     let Some(sleep) = planner.memory.sleep.as_mut().filter(|_| is_ruled) else { return };
     sleep.cancelled = 0;
     let message = match sleep.attempt.traffic.as_deref() {
@@ -60,10 +64,7 @@ pub(super) fn note_answer(planner: &mut Planner, ctx: &SandboxContext) {
 
 /// A shadow must not change a status.
 fn is_ruled(planner: &Planner, ctx: &SandboxContext) -> bool {
-    let Meta { key, labels, .. } = ctx.subject_meta();
-    let mut policies =
-        planner.state.policies.iter().filter(|it| (it.hook, it.role) == (Hook::Lifetime, Role::Enforced));
-    policies.any(|it| it.scope.covers(&key.namespace, labels))
+    planner.state.has_enforced_policy_for(Hook::Lifetime, ctx.subject_meta())
 }
 
 /// What an earlier leader wrote stands, until this one knows better.

@@ -14,7 +14,7 @@ use crate::keys::annotation;
 use crate::memory::Attempt;
 use crate::plan::expiry::Expiry;
 use crate::plan::{Plan, Planner, budget};
-use crate::status::{CauseKind, Progress, SandboxState};
+use crate::status::{Progress, SandboxState};
 use crate::util::quoted;
 use crate::view::{Kind, Meta, View, type_};
 use crate::{Routers, Text, Time};
@@ -120,8 +120,7 @@ fn waiting_for_room(planner: &Planner, namespace: &Text) -> u32 {
     let records = claims
         .filter(|it| it.state().awaits_sandbox())
         .filter_map(|it| Progress::read(&it.status.conditions));
-    records.filter(|it| matches!(it.cause.kind, CauseKind::QuotaExceeded | CauseKind::Unschedulable)).count()
-        as u32
+    records.filter(|it| it.cause.lacks_room()).count() as u32
 }
 
 fn passes_guards(
@@ -143,8 +142,8 @@ fn passes_guards(
     }
     let probe = authority(planner, ctx).and_then(|it| it.annotation(annotation::BUSY_PROBE));
     // A sleep costs nothing of a budget, and stops only once that is used up.
-    let (subject, handed_out) = (&ctx.role.subject(ctx.sandbox), action == Action::Expire);
-    let target = budget::Target { subject, pod: ctx.pod(), attempt: 0, handed_out };
+    let (subject, is_disruption) = (&ctx.role.subject(ctx.sandbox), action == Action::Expire);
+    let target = budget::Target { subject, pod: ctx.pod(), attempt: 0, is_disruption };
     planner.renew_if_deferred(Hook::Lifetime).is_ok()
         && (!sleeps || drain::is_verdict_current(planner, ctx))
         && probe.filter(|_| sleeps).is_none_or(|probe| busy_probe::is_idle(planner, ctx, policy, probe))

@@ -134,8 +134,8 @@ fn several_pods(planner: &mut Planner, ctx: &SandboxContext) -> Plan {
 
 /// Whether the stored status gives up on this pool member as a whole.
 pub(crate) fn is_discarded_member(member: &Sandbox) -> bool {
-    let discarded = Progress::read(&member.status.conditions).and_then(|record| record.discarded_sandbox);
-    matches!(member.state(), SandboxState::RolledBack) || discarded.as_ref() == Some(&member.meta.uid)
+    matches!(member.state(), SandboxState::RolledBack)
+        || Progress::read(&member.status.conditions).is_some_and(|record| record.discards_sandbox(member))
 }
 
 fn delete_member(planner: &mut Planner, ctx: &SandboxContext) -> Plan {

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use crate::hook::Subject;
-use crate::keys::annotation;
 use crate::plan::{Planner, subject};
 use crate::status::Progress;
 use crate::util::Digest;
@@ -36,8 +35,7 @@ impl<'a> Role<'a> {
         let conditions = &claim.status.conditions;
         let unwanted = claim.status.sandbox.as_ref().is_some_and(|bound| *bound != meta.key.name)
             || claim.state().is_rolled_back()
-            || Progress::read(conditions)
-                .is_some_and(|record| record.discarded_sandbox.as_ref() == Some(&meta.uid));
+            || Progress::read(conditions).is_some_and(|record| record.discards_sandbox(sandbox));
         (!unwanted).then_some(Role::Claimed(claim))
     }
 
@@ -68,10 +66,7 @@ impl<'a> Role<'a> {
 
     /// A hash of what lifts a roll-back when it changes.
     pub fn inputs(self, sandbox: &Sandbox) -> Digest {
-        let own =
-            sandbox.blueprint.pod_spec.digest().and(sandbox.meta.annotation(annotation::RETRY).unwrap_or(""));
-        self.claim().map_or(own, |claim| {
-            own.and(&claim.pool).and(claim.meta.annotation(annotation::RETRY).unwrap_or(""))
-        })
+        let own = sandbox.blueprint.pod_spec.digest().and(sandbox.meta.retry_token());
+        self.claim().map_or(own, |claim| own.and(&claim.pool).and(claim.meta.retry_token()))
     }
 }

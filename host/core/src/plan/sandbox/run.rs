@@ -6,7 +6,7 @@ use smol_str::format_smolstr;
 
 use super::pod::{self, Occupant};
 use super::role::Role;
-use super::status::Next;
+use super::status::{Next, QUIET_START};
 use super::{SandboxContext, parts};
 use crate::Step;
 use crate::hook::Hook;
@@ -229,7 +229,20 @@ fn decide(planner: &mut Planner, ctx: &SandboxContext, record: &Progress, reason
     if ctx.role.waiting_claim().is_some() || ctx.sandbox.is_canary() || !has_begun {
         return Ok(Decision::Wait);
     }
+    if starts_as_usual(planner, ctx, record) {
+        return Ok(Decision::Wait);
+    }
     rollback::decide(planner, &case(planner, ctx, &record.cause), record, ctx.pod(), Some(reason))
+}
+
+/// The default would only wait for such a member, so it is not asked about each step of the start.
+fn starts_as_usual(planner: &mut Planner, ctx: &SandboxContext, record: &Progress) -> bool {
+    let grace_period = ctx.role.grace_period().unwrap_or(planner.config.grace_period);
+    ctx.role.is_member()
+        && ctx.stored().is_empty()
+        && !record.cause.is_trouble()
+        && !planner.state.has_policy(Hook::Rollback)
+        && !planner.is_due(planner.created_at() + QUIET_START.min(grace_period))
 }
 
 pub(super) fn case<'a>(planner: &Planner, ctx: &SandboxContext<'a>, cause: &'a Cause) -> Situation<'a> {

@@ -33,8 +33,8 @@ pub(super) fn plan(planner: &mut Planner, ctx: &SandboxContext) -> Plan<Option<O
         _ if service.meta.terminating => return Ok(Some(parts::leftover(planner, &place))),
         Ownership::Leftover => return Ok(Some(parts::leftover(planner, &place))),
         Ownership::Own => ctx.adopt(planner, Step::AdoptService, &**service, true)?,
-        tenure => {
-            if tenure == Ownership::Adoptable && service.headless {
+        ownership => {
+            if ownership == Ownership::Adoptable && service.headless {
                 ctx.adopt(planner, Step::AdoptService, &**service, true)?;
             }
             return Ok(Some(parts::name_taken(planner, Kind::Service, &service.meta)));

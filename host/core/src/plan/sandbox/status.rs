@@ -16,7 +16,7 @@ use crate::status::{Reason, SandboxState, was_ever_ready};
 use crate::view::{Conditions, Kind, Pod, Sandbox, SandboxStatus, Shutdown, Truth, View, reason, type_};
 
 /// A pool member that is Ready this soon after its pod's create has no other status first.
-const QUIET_START: Duration = Duration::from_secs(2);
+pub(super) const QUIET_START: Duration = Duration::from_secs(2);
 /// The pod's age is by the API server's clock, which may be ahead.
 const LONGEST_QUIET: Duration = Duration::from_secs(30);
 

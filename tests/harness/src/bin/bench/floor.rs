@@ -4,20 +4,35 @@ use std::path::PathBuf;
 use std::thread;
 
 use anyhow::{Context, anyhow};
-use berm_harness::Namespace;
 use berm_harness::prelude::*;
+use berm_harness::{Berm, Namespace};
 use futures::{StreamExt, TryStreamExt};
-use kube::api::{DynamicObject, Patch, PatchParams};
+use kube::api::{DynamicObject, ListParams, Patch, PatchParams};
 use tokio::sync::oneshot;
 
 use crate::claims::{self, api};
-use crate::stage::{POOL_NAME, Stage, open_connections};
+use crate::stage::{POOL_NAME, POOL_SIZE, Stage, open_connections};
 
 /// As many as Berm has in flight. With no limit, a burst's claims would all end late together.
 const AT_ONCE: usize = 64;
 
+/// Berm is stopped during `work`, and has refilled the pool when this returns.
+pub async fn instead_of<T>(
+    berm: &mut Berm,
+    stage: &Stage,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    berm.stop().await?;
+    let outcome = during(stage, work).await?;
+    berm.restart().await?;
+    // Until Berm has caught up, the pool's status still says full.
+    stage.settle().await?;
+    stage.refilled(POOL_NAME, POOL_SIZE).await?;
+    Ok(outcome)
+}
+
 /// Runs the floor, with a thread and connections of its own, until `work` is done.
-pub async fn during<T>(stage: &Stage, work: impl Future<Output = Result<T>>) -> Result<T> {
+async fn during<T>(stage: &Stage, work: impl Future<Output = Result<T>>) -> Result<T> {
     let kubeconfig = stage.cluster.plane().kubeconfig_for("floor")?;
     let name = stage.namespace.name().to_owned();
     let ((started, is_started), (_stop, stopped), (failed, failure)) =
@@ -39,8 +54,10 @@ pub async fn during<T>(stage: &Stage, work: impl Future<Output = Result<T>>) -> 
 
 async fn serve(kubeconfig: PathBuf, name: &str, started: oneshot::Sender<()>) -> Result<()> {
     let namespace = Namespace::new(berm_local::connect(&kubeconfig).await?, name);
-    let mut members = namespace.list(SANDBOX).await?;
-    members.retain(|sandbox| sandbox.controller()["name"] == POOL_NAME);
+    let of_pool =
+        ListParams::default().labels(namespace.get(POOL, POOL_NAME).await?.text("/status/selector"));
+    let mut members =
+        Vec::from_iter(api(&namespace, SANDBOX).list(&of_pool).await?.iter().map(|it| json!(it)));
     let mut claims = claims::watch(&namespace).boxed();
     // The list of the earlier claims is no part of what is measured.
     while let Ok(Some(_)) = tokio::time::timeout(std::time::Duration::from_secs(1), claims.next()).await {}

@@ -34,7 +34,7 @@ enum Benchmark {
         #[arg(long, default_value_t = 4)]
         rounds: usize,
     },
-    /// CPU and memory at 2,000 sandboxes and at many more
+    /// Latency against the floor, CPU and memory, at 2,000 sandboxes and at many more
     Scale {
         #[arg(long, default_value_t = 20_000)]
         sandboxes: u32,

@@ -99,14 +99,19 @@ async fn round(stage: &Stage, floor_first: bool, table: &mut Table) -> Result<()
     );
 
     for load in [Load::Lone, Load::Steady, Load::Burst] {
-        let early = if floor_first { Some(by_the_floor(stage, &mut berm, load).await?) } else { None };
-        let (began, cpu_before) = (Timestamp::now(), cpu(&berm)?);
+        let early = if floor_first {
+            Some(floor::instead_of(&mut berm, stage, load.apply(stage)).await?)
+        } else {
+            None
+        };
+        let (began, cpu_before, server_before) = (Timestamp::now(), cpu(&berm)?, stage.api_server_cpu()?);
         let own = load.apply(stage).await?;
         let refill = stage.refilled(POOL_NAME, POOL_SIZE).await?;
         let (writes, cpu) = (writes_since(&berm, began).await?, cpu(&berm)? - cpu_before);
+        let server_cpu = stage.api_server_cpu()? - server_before;
         let floor = match early {
             Some(floor) => floor,
-            None => by_the_floor(stage, &mut berm, load).await?,
+            None => floor::instead_of(&mut berm, stage, load.apply(stage)).await?,
         };
 
         let mut add = |measure, sample| table.add(format!("{}: {measure}", load.name()), sample);
@@ -117,6 +122,7 @@ async fn round(stage: &Stage, floor_first: bool, table: &mut Table) -> Result<()
         add("the floor's p99 (ms)", quantile(&floor, 0.99));
         add("writes per claim, refill included", writes / own.len() as f64);
         add("CPU per claim, refill included (ms)", millis(cpu) / own.len() as f64);
+        add("that as a share of the API server's (%)", 100.0 * cpu.div_duration_f64(server_cpu));
         add("last claim served to pool full (s)", refill.as_secs_f64());
     }
 
@@ -131,17 +137,6 @@ async fn round(stage: &Stage, floor_first: bool, table: &mut Table) -> Result<()
     stage.refilled(POOL_NAME, POOL_SIZE).await?;
     table.add("Peak memory with 2,000 sandboxes (MiB)", peak_mib(&berm)?.max(grown));
     stage.claims.check()
-}
-
-/// Berm is stopped meanwhile, and has refilled the pool when this returns.
-async fn by_the_floor(stage: &Stage, berm: &mut Berm, load: Load) -> Result<Vec<f64>> {
-    berm.stop().await?;
-    let latencies = floor::during(stage, load.apply(stage)).await?;
-    berm.restart().await?;
-    // Until Berm has caught up, the pool's status still says full.
-    writes_since(berm, Timestamp::now()).await?;
-    stage.refilled(POOL_NAME, POOL_SIZE).await?;
-    Ok(latencies)
 }
 
 /// Waits until Berm is at rest, and counts all: refused ones, Events and renewals of the Lease too.

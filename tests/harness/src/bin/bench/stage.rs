@@ -3,11 +3,13 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
 use berm_harness::prelude::*;
 use berm_harness::{Launch, Namespace};
 use tokio::time::sleep;
 
 use crate::claims::Claims;
+use crate::gauges::cpu_of;
 
 pub const POOL_NAME: &str = "warm";
 pub const POOL_SIZE: u32 = 300;
@@ -34,6 +36,21 @@ impl Stage {
     pub async fn fill(&self, name: &str, size: u32) -> Result<()> {
         self.namespace.apply(pool(name, "t", size)).await?;
         self.refilled(name, size).await.map(drop)
+    }
+
+    pub fn api_server_cpu(&self) -> Result<Duration> {
+        cpu_of(self.cluster.plane().api_server_pid().context("there is no API server")?)
+    }
+
+    /// Waits until the API server is all but idle, as it is once Berm has caught up.
+    pub async fn settle(&self) -> Result<()> {
+        loop {
+            let before = self.api_server_cpu()?;
+            sleep(QUIET).await;
+            if self.api_server_cpu()? - before < QUIET / 10 {
+                return Ok(());
+            }
+        }
     }
 
     /// Waits until the pool is full and stays so. Returns how long its status took to say that.

@@ -16,7 +16,7 @@ use clap::Args;
 
 use self::trace::TraceArgs;
 use crate::args::{LimitArgs, values};
-use crate::output::{Format, print, print_json, table};
+use crate::output::{Format, print, print_json, rounded, table};
 use crate::plugin_host::start_caching_host;
 
 const DEFAULT_WARM_UP: Duration = Duration::from_secs(20);
@@ -89,7 +89,7 @@ pub async fn run(args: SimulateArgs) -> Result<()> {
     }
     let Format::Text = args.output else { return print_json(&stats) };
     let lines = table([HEADINGS.map(String::from)].into_iter().chain(stats.iter().map(Stats::cells)));
-    let (claims, length) = (trace.claims.len(), duration_text(Duration::from_secs(trace.length.as_secs())));
+    let (claims, length) = (trace.claims.len(), rounded(trace.length));
     print(&format!(
         "{claims} claims in {length}, with a warm-up of {}\n\n{}\n",
         duration_text(warm_up),

@@ -14,7 +14,7 @@ use crate::plan::pool::members;
 use crate::plan::source::Source;
 use crate::plan::write::Write;
 use crate::status::{Candidate, Cause, CauseKind, Progress, SandboxState, was_ever_ready};
-use crate::view::{Kind, Pool, Ref, Sandbox, Template, View, type_};
+use crate::view::{Pool, Sandbox, Template, View, type_};
 use crate::{Step, Time};
 
 /// An attempt to prove a template, as the pool's record has it.
@@ -54,7 +54,7 @@ impl<'a> Trial<'a> {
         let wanted = attempt.candidate.canaries.clamp(1, settings::surge(pool, target));
         let mut canaries =
             Vec::from_iter(census.canaries.staying.iter().copied().filter(|it| attempt.has(it)));
-        canaries.sort_by_cached_key(|it| (lacks_room(&cause_of(planner.cache, it)), it.meta.created));
+        canaries.sort_by_cached_key(|it| (cause_of(planner.cache, it).lacks_room(), it.meta.created));
         let surplus = canaries.split_off(canaries.len().min(wanted as usize));
         let refusal = planner.memory.backoff.last_refused_canary(Time(attempt.candidate.since));
         let refusal = refusal.filter(|_| canaries.len() < wanted as usize).map(Cause::refused_create);
@@ -62,9 +62,9 @@ impl<'a> Trial<'a> {
     }
 
     /// How many canaries have room, if a quota or the scheduler has turned another away.
-    pub fn placed_of_too_many(&self, planner: &Planner) -> Option<u32> {
-        let placed = self.canaries.iter().filter(|it| !lacks_room(&cause_of(planner.cache, it))).count();
-        (placed < self.canaries.len() || self.refusal.as_ref().is_some_and(lacks_room))
+    pub fn placed_if_short_of_room(&self, planner: &Planner) -> Option<u32> {
+        let placed = self.canaries.iter().filter(|it| !cause_of(planner.cache, it).lacks_room()).count();
+        (placed < self.canaries.len() || self.refusal.as_ref().is_some_and(Cause::lacks_room))
             .then_some(placed as u32)
     }
 
@@ -141,10 +141,6 @@ pub(super) fn cause_of(cache: &Cache, member: &Sandbox) -> Cause {
     of_pod.or(recorded).unwrap_or_else(Cause::starting)
 }
 
-pub(super) fn lacks_room(cause: &Cause) -> bool {
-    matches!(cause.kind, CauseKind::QuotaExceeded | CauseKind::Unschedulable)
-}
-
 /// Ends the trial of every canary outside the attempt `on_trial`. One that was made from what the pool now
 /// serves becomes an ordinary member. Any other is deleted.
 pub(super) fn end_others(
@@ -163,7 +159,7 @@ pub(super) fn end_others(
     }
     // They may follow from a newer record or template than the cached one.
     let uids = Vec::from_iter(others.iter().map(|it| &it.meta.uid));
-    let template = Ref::new(Kind::Template, pool.meta.key.sibling(&pool.template));
+    let template = pool.template_ref();
     if [pool.to_ref(), template].map(|it| planner.confirm_after(it, &uids)).iter().any(Result::is_err) {
         return;
     }

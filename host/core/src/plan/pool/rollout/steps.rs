@@ -13,7 +13,7 @@ use crate::plan::source::{self, Source};
 use crate::plan::{Plan, Planner, subject};
 use crate::report::Report;
 use crate::status::{Candidate, Cause, CauseKind, Operation, Progress, RolloutRecord, RolloutState};
-use crate::view::{Kind, Pool, Ref, Revision, Sandbox, StoredTemplate, Template};
+use crate::view::{Kind, Pool, Revision, Sandbox, StoredTemplate, Template};
 use crate::{Step, Text, Time};
 
 pub(super) struct Rollout<'a> {
@@ -80,7 +80,7 @@ impl<'a> Rollout<'a> {
 
     /// Another leader may have written the record from a newer template than the cached one.
     fn confirm_template(&self, planner: &mut Planner) -> Plan {
-        planner.confirm([Ref::new(Kind::Template, self.pool.meta.key.sibling(&self.pool.template))])
+        planner.confirm([self.pool.template_ref()])
     }
 
     fn begin(&self, planner: &mut Planner, template: &Template, id: &Text, target: u32) -> Plan {
@@ -127,7 +127,7 @@ impl<'a> Rollout<'a> {
                         format_smolstr!("A canary of the new template is not Ready. {}", cause.message);
                     remarks.trouble = Some(Cause::new(cause.kind.clone(), message));
                 }
-                match trial.placed_of_too_many(planner) {
+                match trial.placed_if_short_of_room(planner) {
                     // The rest would take whatever room claims give back, which the refill needs.
                     Some(placed) if placed.max(1) < candidate.canaries => {
                         self.reduce_canaries(planner, placed.max(1))
@@ -271,8 +271,8 @@ fn roomless_successor(planner: &Planner, census: &Census) -> Option<Cause> {
         .map(|it| canaries::cause_of(planner.cache, it))
         .peekable();
     let refused = planner.memory.backoff.last_refused_create(Kind::Sandbox).map(Cause::refused_create);
-    let first = causes.peek().cloned().or(refused).filter(canaries::lacks_room)?;
-    (census.canaries.staying.is_empty() && causes.all(|it| canaries::lacks_room(&it))).then_some(first)
+    let first = causes.peek().cloned().or(refused).filter(Cause::lacks_room)?;
+    (census.canaries.staying.is_empty() && causes.all(|it| it.lacks_room())).then_some(first)
 }
 
 fn rolling_out(message: &str) -> Cause {

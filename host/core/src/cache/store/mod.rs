@@ -1,25 +1,26 @@
 //! The objects of one kind, merged from a watch and from replies. An older version never replaces a newer.
 
-use std::collections::{BTreeMap, BTreeSet};
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use smol_str::format_smolstr;
 
 use super::Members;
 use super::tally::Tallies;
-use crate::Text;
+use super::watches::{Watch, Watches};
 use crate::api::Observation;
 use crate::keys::label;
 use crate::status::ClaimState;
-use crate::view::{Key, Kind, Meta, Object, Sandbox, Uid, Version, View};
+use crate::view::{Collection, Key, Kind, Meta, Object, Sandbox, Uid, Version, View};
+use crate::{Page, Text};
 
 #[derive(Clone, Debug, Default, Hash)]
 pub(super) struct Store {
     entries: BTreeMap<Key, Entry>,
-    /// How far the watch has come. None until the first list.
-    watched: Option<Version>,
-    /// Deletions that a reply showed, and that the watch has yet to reach.
-    tombstones: BTreeSet<(Version, Key)>,
+    watches: Watches,
     /// By the key that [`parent`] gives, and then by name.
     children: BTreeMap<Key, BTreeMap<Text, Object>>,
     /// By the UID of their pool.
@@ -42,16 +43,12 @@ pub(crate) struct Change {
 }
 
 impl Store {
-    pub fn is_listed(&self) -> bool {
-        self.watched.is_some()
-    }
-
     pub fn get(&self, key: &Key) -> Option<&Object> {
         self.entries.get(key)?.object.as_ref()
     }
 
-    pub fn has_watched(&self, up_to: Version) -> bool {
-        self.watched >= Some(up_to)
+    pub fn has_watched(&self, namespace: &Text, up_to: Version) -> bool {
+        self.watches.position(namespace) >= Some(up_to)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Object> {
@@ -69,7 +66,7 @@ impl Store {
     }
 
     pub fn in_namespace(&self, namespace: Text) -> impl Iterator<Item = &Object> {
-        let from_there = self.entries.range(Key { namespace: namespace.clone(), name: Text::default() }..);
+        let from_there = self.entries.range(Key::first_in(&namespace)..);
         let within = from_there.take_while(move |(key, _)| key.namespace == namespace);
         within.filter_map(|(_, entry)| entry.object.as_ref())
     }
@@ -82,55 +79,50 @@ impl Store {
         self.members.get(pool).unwrap_or(Members::NONE)
     }
 
-    /// Whether a consistent list cannot have followed from what the watch delivered: it is older, or it has
-    /// a version of an object that the watch has passed, and that is not the cached one.
-    pub fn is_contradicted_by(&self, as_of: Version, list: &[Object]) -> bool {
+    /// Whether a consistent list cannot have followed from what came before it: it is older, or it has a
+    /// version of an object that the watch has passed, and that is not the cached one.
+    pub fn is_contradicted_by(&self, Page { collection, as_of, objects }: &Page) -> bool {
+        let Some(&Watch { position, listed, .. }) = self.watches.get(&collection.namespace) else {
+            return false;
+        };
         let is_expected = |listed: &Meta| {
             self.entries.get(&listed.key).is_some_and(|known| {
-                known.as_of > as_of
+                known.as_of > *as_of
                     || known.object.as_ref().is_some_and(|it| it.meta().version == listed.version)
             })
         };
-        self.watched > Some(as_of)
-            || list
-                .iter()
-                .map(Object::meta)
-                .any(|listed| self.has_watched(listed.version) && !is_expected(listed))
+        position.max(Some(listed)) > Some(*as_of)
+            || objects.iter().map(Object::meta).any(|it| position >= Some(it.version) && !is_expected(it))
     }
 
-    pub fn merge_list(&mut self, as_of: Version, mut objects: Vec<Object>) -> Vec<Change> {
-        objects.sort_by(|one, other| one.meta().key.cmp(&other.meta().key));
-        let (mut listed, mut news) = (objects.into_iter().peekable(), Vec::new());
-        // A relist finds nearly everything as it is cached, so the two are walked side by side.
-        for (key, entry) in &mut self.entries {
-            let earlier = std::iter::from_fn(|| listed.next_if(|it| it.meta().key < *key));
-            news.extend(earlier.map(|it| (it.meta().key.clone(), Some(it))));
-            match (listed.next_if(|it| it.meta().key == *key), &entry.object) {
-                (Some(new), Some(old))
-                    if (new.meta().version, &new.meta().uid) == (old.meta().version, &old.meta().uid) =>
-                {
-                    entry.as_of = entry.as_of.max(as_of)
-                }
-                (new, _) => news.push((key.clone(), new)),
-            }
-        }
-        let news = news.into_iter().chain(listed.map(|it| (it.meta().key.clone(), Some(it))));
-        let changes =
-            news.filter_map(|(key, object)| self.merge(key, Observation { as_of, object })).collect();
-        self.advance(as_of);
+    /// Each object counts as a read of it would. The watch's position stays, until [`Store::end_list`].
+    pub fn merge_page(&mut self, Page { collection, as_of, objects }: Page) -> Vec<Change> {
+        self.watches.of(collection.namespace).listed = as_of;
+        let merge = |it: Object| self.merge(it.meta().key.clone(), Observation { as_of, object: Some(it) });
+        objects.into_iter().filter_map(merge).collect()
+    }
+
+    /// The pages have brought each listed entry up to `as_of`, so whatever is older is gone.
+    pub fn end_list(&mut self, collection: &Collection, as_of: Version) -> Vec<Change> {
+        let first = collection.namespace.as_ref().map(Key::first_in).unwrap_or_default();
+        let within = self.entries.range(first..).take_while(|(key, _)| collection.covers(&key.namespace));
+        let gone = within.filter(|(_, entry)| entry.as_of < as_of && entry.object.is_some());
+        let gone = Vec::from_iter(gone.map(|(key, _)| key.clone())).into_iter();
+        let changes = gone.filter_map(|key| self.merge(key, Observation { as_of, object: None })).collect();
+        self.advance(collection.namespace.clone(), as_of);
         changes
     }
 
     pub fn merge_event(&mut self, key: Key, observation: Observation) -> Option<Change> {
-        let as_of = observation.as_of;
+        let (watch, as_of) = (self.watches.covering(&key.namespace), observation.as_of);
         let change = self.merge(key, observation);
-        self.advance(as_of);
+        self.advance(watch, as_of);
         change
     }
 
     pub fn merge_reply(&mut self, key: Key, observation: Observation) -> Option<Change> {
         // The watch has passed this resourceVersion, so the reply is stale.
-        let overtaken = self.has_watched(observation.as_of);
+        let overtaken = self.has_watched(&key.namespace, observation.as_of);
         if overtaken && observation.object.as_ref().or(self.get(&key)).is_none_or(is_watched) {
             return None;
         }
@@ -155,11 +147,22 @@ impl Store {
         }
         let old = known.and_then(|known| known.object.clone());
         let deleted = known.and_then(|known| known.deleted.clone());
+        let [was, is] = [&old, &object].map(|it| it.as_ref().map(|it| (it.meta().version, &it.meta().uid)));
+        // Each write is seen twice, and a relist finds nearly everything as it is cached.
+        if is.is_some() && is == was {
+            self.entries.entry(key).and_modify(|entry| entry.as_of = as_of);
+            return None;
+        }
         let deleted = deleted.filter(|uid| object.as_ref().is_some_and(|object| object.meta().uid == *uid));
         match &mut object {
             Some(object) if deleted.is_some() => object.meta_mut().terminating = true,
             Some(_) => {}
-            None => drop(self.tombstones.insert((as_of, key.clone()))),
+            None => {
+                self.watches
+                    .of(self.watches.covering(&key.namespace))
+                    .tombstones
+                    .insert((as_of, key.clone()));
+            }
         }
         self.reindex(&key, old.as_ref(), object.as_ref());
         self.entries.insert(key, Entry { as_of, object: object.clone(), deleted });
@@ -196,10 +199,11 @@ impl Store {
         }
     }
 
-    pub fn advance(&mut self, to: Version) {
-        self.watched = self.watched.max(Some(to));
-        while self.tombstones.first().is_some_and(|(as_of, _)| *as_of <= to) {
-            if let Some((as_of, key)) = self.tombstones.pop_first()
+    pub fn advance(&mut self, namespace: Option<Text>, to: Version) {
+        let Watch { position, tombstones, .. } = self.watches.of(namespace);
+        *position = (*position).max(Some(to));
+        while tombstones.first().is_some_and(|(as_of, _)| *as_of <= to) {
+            if let Some((as_of, key)) = tombstones.pop_first()
                 && self.entries.get(&key).is_some_and(|entry| entry.object.is_none() && entry.as_of == as_of)
             {
                 self.entries.remove(&key);
@@ -242,113 +246,4 @@ fn parent(object: &Object) -> Option<Key> {
         _ => return None,
     };
     Some(meta.key.sibling(name))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::view::{Pod, Sandbox};
-
-    fn key() -> Key {
-        Key { namespace: "default".into(), name: "a".into() }
-    }
-
-    fn meta(uid: &str, version: u64) -> Meta {
-        Meta { key: key(), uid: Uid(uid.into()), version: Version(version), ..Meta::default() }
-    }
-
-    fn sandbox(uid: &str, version: u64) -> Observation {
-        Object::from(Sandbox { meta: meta(uid, version), ..Sandbox::default() }).into()
-    }
-
-    fn gone(version: u64) -> Observation {
-        Observation { as_of: Version(version), object: None }
-    }
-
-    fn listed_at(version: u64) -> Store {
-        let mut store = Store::default();
-        store.merge_list(Version(version), Vec::new());
-        store
-    }
-
-    fn version(store: &Store) -> Option<u64> {
-        store.get(&key()).map(|object| object.meta().version.0)
-    }
-
-    #[test]
-    fn a_lagging_watch_does_not_undo_a_reply() {
-        let mut store = listed_at(1);
-        store.merge_reply(key(), sandbox("x", 5));
-        assert!(store.merge_event(key(), sandbox("x", 3)).is_none());
-        assert_eq!(version(&store), Some(5));
-    }
-
-    #[test]
-    fn a_late_reply_does_not_revive_a_deleted_object() {
-        let mut store = listed_at(1);
-        store.merge_event(key(), sandbox("x", 2));
-        store.merge_event(key(), gone(3));
-        store.merge_reply(key(), sandbox("x", 2));
-        assert_eq!(version(&store), None);
-    }
-
-    #[test]
-    fn an_absence_holds_until_the_watch_reaches_it_and_then_takes_no_room() {
-        let mut store = listed_at(1);
-        store.merge_reply(key(), gone(4));
-        store.merge_event(key(), sandbox("x", 2));
-        assert_eq!(version(&store), None);
-        store.merge_event(key(), gone(4));
-        assert!(store.entries.is_empty() && store.tombstones.is_empty());
-    }
-
-    #[test]
-    fn a_relist_removes_only_what_it_could_have_seen() {
-        let mut store = listed_at(1);
-        store.merge_reply(key(), sandbox("x", 5));
-        store.merge_list(Version(4), Vec::new());
-        assert_eq!(version(&store), Some(5));
-        store.merge_list(Version(6), Vec::new());
-        assert_eq!(version(&store), None);
-    }
-
-    #[test]
-    fn a_list_shows_a_restore_even_once_etcd_has_caught_up_and_never_a_lag() {
-        let shows_restore = |store: &Store, as_of, version: Option<u64>| {
-            let list = Vec::from_iter(version.and_then(|version| sandbox("x", version).object));
-            store.is_contradicted_by(Version(as_of), &list)
-        };
-        assert!(!shows_restore(&Store::default(), 4, Some(3)));
-        let mut store = listed_at(1);
-        store.merge_event(key(), sandbox("x", 5));
-        assert!(shows_restore(&store, 4, None) && shows_restore(&store, 9, Some(3)));
-        assert!([None, Some(5), Some(7)].into_iter().all(|version| !shows_restore(&store, 9, version)));
-
-        store.merge_reply(key(), sandbox("x", 8));
-        assert!(!shows_restore(&store, 6, Some(5)), "a reply may overtake a list");
-        store.merge_event(key(), gone(10));
-        assert!(shows_restore(&store, 12, Some(5)), "a deleted object is back");
-    }
-
-    #[test]
-    fn a_deleted_object_stays_terminating_but_its_namesake_does_not() {
-        let terminating = |store: &Store| store.get(&key()).unwrap().meta().terminating;
-        let mut store = listed_at(1);
-        store.merge_event(key(), sandbox("x", 2));
-        store.mark_deleted(&key(), &Uid("x".into()));
-        store.merge_event(key(), sandbox("x", 3));
-        assert!(terminating(&store));
-        store.merge_event(key(), sandbox("y", 6));
-        assert!(!terminating(&store));
-    }
-
-    #[test]
-    fn a_pod_outside_the_watch_comes_and_goes_by_reads() {
-        let mut store = listed_at(9);
-        let stranger = Object::from(Pod { meta: meta("x", 2), ..Pod::default() });
-        store.merge_reply(key(), Observation { as_of: Version(9), object: Some(stranger) });
-        assert_eq!(version(&store), Some(2));
-        store.merge_reply(key(), gone(9));
-        assert_eq!(version(&store), None);
-    }
 }
