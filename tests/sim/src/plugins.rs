@@ -45,10 +45,10 @@ pub struct Gate {
 impl Gate {
     pub const ONE_AT_A_TIME: Gate = Gate { max_claims: 1, cold: true, group: None, cpus: None };
 
-    /// The claim `c` may always start cold, and so competes with those that wait for a member.
+    /// The claim `a` may always start cold, and is planned first. So it competes with those that wait for a member.
     fn terms(self, claim: &str) -> Terms {
         Terms {
-            cold: self.cold || claim == "c",
+            cold: self.cold || claim == "a",
             limit: Some(Limit { group: self.group.map(Into::into), max_claims: self.max_claims }),
             size: self.cpus.map(|it| Amounts { cpu: Some(Quantity::new(&it.to_string())), memory: None }),
             ..Terms::default()
