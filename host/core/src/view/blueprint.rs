@@ -20,8 +20,14 @@ pub struct Blueprint {
 impl Blueprint {
     /// A hash of everything but metadata, which can change without a new pod.
     pub fn digest(&self) -> Digest {
-        let flags = format!("{:?} {}", self.service, self.retains_volumes);
-        let head = self.pod_spec.digest().and(self.failed_pod_policy.name()).and(&flags);
+        // Members carry this hash, so the spelling is fixed.
+        let service = match self.service {
+            None => "None ",
+            Some(true) => "Some(true) ",
+            Some(false) => "Some(false) ",
+        };
+        let head = self.pod_spec.digest().and(self.failed_pod_policy.name()).and_bytes(service.as_bytes());
+        let head = head.and(if self.retains_volumes { "true" } else { "false" });
         self.volumes.iter().fold(head, |all, volume| all.and(&volume.name).and_digest(volume.spec.digest()))
     }
 
@@ -85,5 +91,22 @@ impl PodMetadata {
 
     pub(crate) fn added_to(&self, digest: Digest) -> Digest {
         self.labels.iter().chain(&self.annotations).fold(digest, |all, (key, value)| all.and(key).and(value))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stored_hashes_do_not_change() {
+        for (service, retains_volumes, flags) in [
+            (None, false, "None false"),
+            (Some(true), false, "Some(true) false"),
+            (Some(false), true, "Some(false) true"),
+        ] {
+            let blueprint = Blueprint { service, retains_volumes, ..Blueprint::default() };
+            assert_eq!(blueprint.digest(), blueprint.pod_spec.digest().and("Retain").and(flags));
+        }
     }
 }

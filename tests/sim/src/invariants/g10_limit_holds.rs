@@ -7,7 +7,7 @@ use berm_core::hook::admit::{self, Limit};
 use berm_core::hook::{Action, Answer, Input, Question};
 use berm_core::keys::annotation;
 use berm_core::status::ClaimState;
-use berm_core::view::{Claim, Kind, Object, Sandbox, Uid};
+use berm_core::view::{Claim, Kind, Meta, Object, Sandbox, Uid};
 use berm_core::{Event, Step, Text};
 
 use super::g8_held_up::suitable_member;
@@ -105,12 +105,14 @@ impl Invariant for LimitHolds {
     fn sent(&mut self, scene: &Scene, sent: &Sent) -> Check {
         let Some((claim, _)) = admitted(sent) else { return Ok(()) };
         let limit = self.limits.remove(&(sent.term, sent.call.actor.key.name.clone()));
-        let is_bound = |it: &Leader| {
-            it.term == sent.term
-                && matches!(it.core.object(&sent.call.actor), Some(Object::Claim(it)) if it.status.sandbox.is_some())
+        let is_its_own =
+            |it: &Meta| !it.terminating && it.controller.as_ref().is_some_and(|it| it.uid == *claim);
+        let has_sandbox = |Leader { term, core, .. }: &Leader| {
+            let is_bound = matches!(core.object(&sent.call.actor), Some(Object::Claim(it)) if it.status.sandbox.is_some());
+            *term == sent.term && (is_bound || core.objects(Kind::Sandbox).map(Object::meta).any(is_its_own))
         };
         // One that only swaps a stuck Sandbox for a member has its place.
-        if let Some(limit) = limit.as_ref().filter(|_| !scene.leaders.iter().any(is_bound)) {
+        if let Some(limit) = limit.as_ref().filter(|_| !scene.leaders.iter().any(has_sandbox)) {
             let others = Vec::from_iter(
                 self.holders(scene, sent.term, limit).into_iter().filter(|it| *it != claim).map(|it| &it.0),
             );

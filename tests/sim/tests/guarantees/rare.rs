@@ -185,3 +185,27 @@ fn a_drain_ends_though_its_sandbox_is_suspended_and_expires_at_once() {
     ]);
     assert!(story.contains("draining") && story.contains("ExpireSandbox"), "{story}");
 }
+
+#[test]
+fn a_busy_probe_that_cannot_be_sent_does_not_keep_a_refused_resize_reading() {
+    for probe in ["?", "80/"] {
+        let set = |key, value| {
+            Move::User(User::Set(place(Kind::Sandbox, "s"), Setting::Annotation(key, Some(value))))
+        };
+        let story = story_of(vec![
+            Move::Router(RouterMove::Configure),
+            Move::User(User::CreateSandbox("s".into())),
+            set("berm.dev/lifetime", "suspend"),
+            set("berm.dev/busy-probe", probe),
+            Move::Flow(0, Kinds::NONE),
+            Move::DoChores,
+            Move::Router(RouterMove::Flow(0)),
+            Move::SwapPolicy(Plugins::Lifetime(lifetime::Action::Suspend)),
+            Move::User(User::Resize("s".into(), 0)),
+            Move::Flow(0, Kinds::NONE),
+            Move::Wait(11_000),
+            Move::Flow(0, Kinds::NONE),
+        ]);
+        assert!(story.contains("VerdictVetoed") && story.contains("ResizeRefused"), "{story}");
+    }
+}

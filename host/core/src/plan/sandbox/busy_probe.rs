@@ -15,16 +15,25 @@ use crate::{Routers, Step, Text};
 const DEADLINE: Duration = Duration::from_secs(10);
 const MAX_LENGTH: usize = 1024;
 
+/// Whether the probe can be sent at all. It vetoes the verdict if not.
+pub(super) fn is_possible(planner: &mut Planner, policy: &Text, annotation: &str) -> bool {
+    let has_router = planner.memory.sleep.is_some() && planner.state.routers.connected().next().is_some();
+    let why = match parse(annotation) {
+        None => format!("{} is not like 8888/busy", quoted(annotation)),
+        Some(_) if has_router || planner.config.routers == Routers::Unseen => return true,
+        Some(_) => "No router is running".into(),
+    };
+    planner.veto_because(Hook::Lifetime, policy, Guard::BusyProbe, Some(&why));
+    false
+}
+
 /// Whether the sandbox has had its say, and is not busy. Each verdict asks once.
 pub(super) fn is_idle(planner: &mut Planner, ctx: &SandboxContext, policy: &Text, annotation: &str) -> bool {
     let router = planner.state.routers.connected().next().cloned();
-    let (port, path) = match parse(annotation) {
-        None => return veto(planner, policy, &format!("{} is not like 8888/busy", quoted(annotation))),
-        Some(_) if planner.config.routers == Routers::Unseen => return true,
-        Some(probe) => probe,
-    };
-    let Some((sleep, router)) = planner.memory.sleep.as_mut().zip(router) else {
-        return veto(planner, policy, "No router is running");
+    let (Some(sleep), Some(router), Some((port, path))) =
+        (&mut planner.memory.sleep, router, parse(annotation))
+    else {
+        return planner.config.routers == Routers::Unseen;
     };
     let probe = *sleep.attempt.probe.get_or_insert_with(|| {
         let serial = planner.state.routers.next_serial();
@@ -39,12 +48,6 @@ pub(super) fn is_idle(planner: &mut Planner, ctx: &SandboxContext, policy: &Text
         BusyProbe::Sent { deadline, .. } if planner.is_due(deadline) => planner.defer(Hook::Lifetime),
         BusyProbe::Sent { .. } => {}
     }
-    false
-}
-
-fn veto(planner: &mut Planner, policy: &Text, why: &str) -> bool {
-    planner.veto_because(Hook::Lifetime, policy, Guard::BusyProbe, Some(why));
-    planner.defer(Hook::Lifetime);
     false
 }
 

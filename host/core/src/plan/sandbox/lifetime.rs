@@ -136,17 +136,22 @@ fn passes_guards(
         return false;
     }
     let sleeps = action == Action::Suspend;
-    if sleeps && !(may_sleep(planner, ctx, policy, began) && drain::is_possible(planner, ctx, policy)) {
+    let probe =
+        authority(planner, ctx).and_then(|it| it.annotation(annotation::BUSY_PROBE)).filter(|_| sleeps);
+    // Whatever may last comes before the renewal, or each plan would ask the policy again.
+    let is_possible = (!sleeps
+        || (may_sleep(planner, ctx, policy, began) && drain::is_possible(planner, ctx, policy)))
+        && probe.is_none_or(|probe| busy_probe::is_possible(planner, policy, probe));
+    if !is_possible {
         planner.defer(Hook::Lifetime);
         return false;
     }
-    let probe = authority(planner, ctx).and_then(|it| it.annotation(annotation::BUSY_PROBE));
     // A sleep costs nothing of a budget, and stops only once that is used up.
     let (subject, is_disruption) = (&ctx.role.subject(ctx.sandbox), action == Action::Expire);
     let target = budget::Target { subject, pod: ctx.pod(), attempt: 0, is_disruption };
     planner.renew_if_deferred(Hook::Lifetime).is_ok()
         && (!sleeps || drain::is_verdict_current(planner, ctx))
-        && probe.filter(|_| sleeps).is_none_or(|probe| busy_probe::is_idle(planner, ctx, policy, probe))
+        && probe.is_none_or(|probe| busy_probe::is_idle(planner, ctx, policy, probe))
         && matches!(budget::allows_at_rate(planner, Hook::Lifetime, policy, &target), Ok(true))
 }
 
