@@ -1,8 +1,9 @@
 //! One leader never serves beyond a limit that a verdict names, and leaves no claim queued that it could serve.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use berm_core::api::{Draft, Edit, Verb};
+use berm_core::api::{Call, Draft, Edit, Verb};
 use berm_core::hook::admit::{self, Limit};
 use berm_core::hook::{Action, Answer, Input, Question};
 use berm_core::keys::annotation;
@@ -20,6 +21,8 @@ use crate::server::{Change, Server};
 pub struct LimitHolds {
     /// By term and claim: the limit in the last answer, until a write makes use of it.
     limits: BTreeMap<(u32, Text), Limit>,
+    /// By term and claim: the last take or cold start. It is judged once, however often it is resent.
+    judged: BTreeMap<(u32, Text), Arc<Call>>,
     /// The Sandboxes that each term has taken, created or been shown in a list. It cannot answer for what
     /// other leaders do behind its back.
     known: BTreeSet<(u32, Uid)>,
@@ -104,7 +107,10 @@ impl Invariant for LimitHolds {
 
     fn sent(&mut self, scene: &Scene, sent: &Sent) -> Check {
         let Some((claim, _)) = admitted(sent) else { return Ok(()) };
-        let limit = self.limits.remove(&(sent.term, sent.call.actor.key.name.clone()));
+        let key = (sent.term, sent.call.actor.key.name.clone());
+        let is_resent =
+            self.judged.insert(key.clone(), sent.call.clone()).is_some_and(|it| Arc::ptr_eq(&it, &sent.call));
+        let limit = self.limits.remove(&key).filter(|_| !is_resent);
         let is_its_own =
             |it: &Meta| !it.terminating && it.controller.as_ref().is_some_and(|it| it.uid == *claim);
         let has_sandbox = |Leader { term, core, .. }: &Leader| {
