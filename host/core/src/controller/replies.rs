@@ -100,6 +100,10 @@ impl Controller {
     }
 
     fn unknown(&mut self, open: PendingCall, message: Text, now: Time) {
+        // Unlike a take, it can land even after its resend has, if that Sandbox is deleted in between.
+        if open.call.step == Step::CreateColdSandbox {
+            self.state.places.doubt(&open.call.actor.key);
+        }
         if !matches!(open.call.verb, Verb::SetStatus(..)) && open.failures + 1 >= MAX_UNKNOWN {
             self.state.steps.insert(Step::GiveUpOnWrite);
             self.refused(&open.call, Refusal::new(&open.call, RefusalKind::Other, &message), true, now);
@@ -118,7 +122,7 @@ impl Controller {
         if memory.backoff.refused(call, refusal.clone(), now) {
             self.state.warn_of(call, &refusal, &memory.uid, now);
         }
-        if may_still_land && matches!(call.step, Step::TakeMember | Step::CreateColdSandbox) {
+        if may_still_land && call.step == Step::TakeMember {
             self.state.places.doubt(&call.actor.key);
         }
         if let (Some(pool), Verb::Create(_)) = (&mut memory.pool, &call.verb)

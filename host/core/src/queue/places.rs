@@ -16,7 +16,7 @@ pub(crate) struct Places(BTreeMap<Key, Place>);
 struct Place {
     claim: Uid,
     group: LimitGroup,
-    /// Berm has given up on a take or create that may still land.
+    /// A take or create of its has had no answer, and may still land.
     is_in_doubt: bool,
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use berm_core::api::{Call, Draft, Edit, Verb};
+use berm_core::api::{Call, Draft, Edit, Outcome, Verb};
 use berm_core::hook::admit::{self, Limit};
 use berm_core::hook::{Action, Answer, Input, Question};
 use berm_core::keys::annotation;
@@ -23,6 +23,8 @@ pub struct LimitHolds {
     limits: BTreeMap<(u32, Text), Limit>,
     /// By term and claim: the last take or cold start. It is judged once, however often it is resent.
     judged: BTreeMap<(u32, Text), Arc<Call>>,
+    /// The claims with a take or cold start that got no answer. They keep their places, queued or not.
+    in_doubt: BTreeSet<Text>,
     /// The Sandboxes that each term has taken, created or been shown in a list. It cannot answer for what
     /// other leaders do behind its back.
     known: BTreeSet<(u32, Uid)>,
@@ -90,6 +92,11 @@ impl Invariant for LimitHolds {
         self.together.clear();
         if let Event::PoliciesChanged(_) = event {
             self.limits.retain(|(by, _), _| *by != term);
+        }
+        if let Event::Replied(call, Outcome::Unknown(_)) = event
+            && matches!(call.step, Step::TakeMember | Step::CreateColdSandbox)
+        {
+            self.in_doubt.insert(call.actor.key.name.clone());
         }
         let listed = listed_sandboxes(event).iter().map(Object::meta);
         let claimed = listed.filter(|it| it.controller_of(Kind::Claim).is_some());
@@ -167,6 +174,7 @@ impl Invariant for LimitHolds {
             let waits = claim.state().awaits_sandbox() && server.sandboxes_of(&claim.meta).next().is_none();
             waits
                 && (!claim.is_queued()
+                    || self.in_doubt.contains(&claim.meta.key.name)
                     || claim.meta.parse_error.is_some()
                     || matches!(claim.state(), ClaimState::NotReady(_)))
         };

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use berm_core::router::Target;
-use berm_core::status::Reason;
+use berm_core::status::{Progress, Reason};
 use berm_core::view::{Key, Kind, Pod, Sandbox, Uid};
 
 use super::{Check, Invariant, Scene, ensure};
@@ -32,13 +32,17 @@ impl Invariant for NoRequestLost {
         if is_asleep(old) || !is_asleep(new) || !scene.expects_routers {
             return Ok(());
         }
+        let discarded = Progress::read(&new.status.conditions).and_then(|it| it.discarded_pod);
         for Pod { meta, .. } in scene.server.all::<Pod>().filter(|pod| pod.meta.is_controlled_by(&new.meta)) {
             let requests = scene.routers.iter().flat_map(|router| &router.requests);
             for request in requests.filter(|it| it.sent_to.as_ref() == Some(&meta.uid)) {
                 ensure!(request.is_tunnel, "{} was put to sleep under an open request", meta.uid.0);
                 ensure!(request.precedes_question, "{} had a tunnel that no verdict knew of", meta.uid.0);
             }
-            self.condemned.insert(meta.uid.clone());
+            // A second pod, which the sleep does not name, is not deleted for it.
+            if discarded.as_ref().is_none_or(|it| *it == meta.uid) {
+                self.condemned.insert(meta.uid.clone());
+            }
         }
         Ok(())
     }

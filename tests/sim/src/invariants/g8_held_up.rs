@@ -81,7 +81,11 @@ fn judge_wait(server: &Server, claim: &Claim) -> Check {
                 | Reason::InvalidConfiguration
         )
     );
-    let is_sized = server.sandboxes_of(meta).any(|it| it.meta.annotation(annotation::CLAIM_SIZE).is_some());
+    let is_sized = match server.sandboxes_of(meta).next() {
+        Some(_) => server.sandboxes_of(meta).any(|it| it.meta.annotation(annotation::CLAIM_SIZE).is_some()),
+        // Only a Sandbox records the size that a policy gave.
+        None => server.all::<Template>().any(|it| it.meta.annotation(annotation::MAX_SIZE).is_some()),
+    };
     let member = suitable_member(server, claim, is_sized).filter(|_| waits && !claim.is_queued());
     member.map_or(Ok(()), |it| Err(format!("{} waits beside {}, which is Ready", meta.uid.0, it.meta.uid.0)))
 }

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use berm_core::api::RefusalKind;
 use berm_core::hook::lifetime;
-use berm_core::view::{Kind, Shutdown};
-use berm_sim::cluster::ClusterMove::{Delete, Quota, Restore, Wipe};
+use berm_core::view::{Kind, NodeTrouble, Shutdown};
+use berm_sim::cluster::ClusterMove::{Delete, Quota, Restore, SetNode, Wipe};
 use berm_sim::deletion::Propagation;
 use berm_sim::node::Fate;
-use berm_sim::plugins::Plugins;
+use berm_sim::plugins::{Gate, Plugins};
 use berm_sim::routers::RouterMove;
 use berm_sim::settings::{ALLOWED_LABEL, Relic, Setting};
 use berm_sim::users::{Image, POOL, User, place};
@@ -208,4 +208,97 @@ fn a_busy_probe_that_cannot_be_sent_does_not_keep_a_refused_resize_reading() {
         ]);
         assert!(story.contains("VerdictVetoed") && story.contains("ResizeRefused"), "{story}");
     }
+}
+
+#[test]
+fn a_resent_cold_start_is_not_held_to_a_limit_that_came_after_it() {
+    let create = Which { verb: "create", target: place(Kind::Sandbox, "c") };
+    let story = story_of(vec![
+        Move::User(User::EditTemplate(Image::One)),
+        Move::User(User::ScalePool(1)),
+        Move::SwapPolicy(Plugins::Gate(Gate { group: Some("x"), ..Gate::ONE_AT_A_TIME })),
+        Move::User(User::CreateClaim("b".into())),
+        Move::Flow(0, Kinds::NONE),
+        Move::User(User::CreateClaim("c".into())),
+        Move::Deliver(0, Kind::Claim),
+        Move::SwapPolicy(Plugins::Budgeted(0)),
+        Move::Wait(20_000),
+        Move::SwapPolicy(Plugins::Gate(Gate::ONE_AT_A_TIME)),
+        Move::Answer(0, place(Kind::Claim, "c")),
+        Move::Refuse(0, create, RefusalKind::Throttled(Duration::from_secs(1))),
+        Move::Wait(61_000),
+    ]);
+    assert!(story.contains("Throttled") && story.contains("Sandbox-c#1 of Claim-c#1"), "{story}");
+}
+
+#[test]
+fn a_cold_start_that_lands_after_its_own_resend_still_has_its_place() {
+    let create = Which { verb: "create", target: place(Kind::Sandbox, "c") };
+    let story = story_of(vec![
+        Move::User(User::EditTemplate(Image::One)),
+        Move::User(User::ScalePool(0)),
+        Move::Flow(0, Kinds::NONE),
+        Move::User(User::CreateClaim("c".into())),
+        Move::Deliver(0, Kind::Claim),
+        Move::TimeOut(0, create.clone()),
+        Move::Wait(1000),
+        Move::Flow(0, Kinds::NONE),
+        Move::SwapPolicy(Plugins::Gate(Gate { cold: false, ..Gate::ONE_AT_A_TIME })),
+        Move::User(User::Delete(place(Kind::Sandbox, "c"))),
+        Move::Flow(0, Kinds::NONE),
+        Move::LandLate(create),
+        Move::User(User::CreateClaim("a".into())),
+        Move::Flow(0, Kinds::of(&[Kind::Sandbox])),
+    ]);
+    assert!(story.contains("Sandbox-c#2") && story.contains("[1 QueueClaim] Claim-a#1"), "{story}");
+}
+
+#[test]
+fn a_queued_claim_that_gets_its_sandbox_back_is_not_planned_without_end() {
+    let story = story_of(vec![
+        Move::User(User::EditTemplate(Image::One)),
+        Move::User(User::ScalePool(2)),
+        Move::User(User::CreateClaim("a".into())),
+        Move::Flow(0, Kinds::NONE),
+        Move::SwapPolicy(Plugins::Gate(Gate { max_claims: 2, group: Some("x"), ..Gate::ONE_AT_A_TIME })),
+        Move::User(User::ScalePool(0)),
+        Move::User(User::CreateClaim("b".into())),
+        Move::Cluster(SetNode("node-b".into(), Some(NodeTrouble::Cordoned))),
+        Move::Flow(0, Kinds::of(&[Kind::Sandbox, Kind::Volume])),
+        Move::Cluster(Wipe),
+        Move::Cluster(Restore),
+        Move::Cluster(Restore),
+        Move::Cluster(Restore),
+        Move::Cluster(Restore),
+        Move::Relist(0, Kind::Sandbox),
+    ]);
+    assert!(story.contains("QueueClaim") && story.contains("SandboxRestored on Claim-b#2"), "{story}");
+}
+
+#[test]
+fn a_canary_that_was_edited_before_a_restore_proves_nothing() {
+    let story = story_of(vec![
+        Move::User(User::EditTemplate(Image::One)),
+        Move::User(User::ScalePool(1)),
+        Move::User(User::Set(place(Kind::Pool, POOL), Setting::Gradual(Some(2)))),
+        Move::Wait(1000),
+        Move::Flow(0, Kinds::NONE),
+        Move::DoChores,
+        Move::Wait(1000),
+        Move::Flow(0, Kinds::NONE),
+        Move::SwapPolicy(Plugins::Wild(553)),
+        Move::Wait(11_000),
+        Move::Wait(11_000),
+        Move::Flow(0, Kinds::NONE),
+        Move::Wait(100),
+        Move::User(User::EditTemplate(Image::InvalidPod)),
+        Move::Wait(11_000),
+        Move::Flow(0, Kinds::NONE),
+        Move::User(User::Resize("pool-nrnl6".into(), 1)),
+        Move::Cluster(Wipe),
+    ]);
+    assert!(
+        story.contains("[1 CreateCanary] Sandbox-pool-nrnl6#1") && !story.contains("RolloutAccepted"),
+        "{story}"
+    );
 }

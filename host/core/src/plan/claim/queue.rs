@@ -14,9 +14,14 @@ use crate::{Step, Text};
 pub(crate) fn requeue_heads(cache: &Cache, state: &mut PlannerState) {
     for namespace in state.claim_queue.take_changed() {
         let first = heads_that_can_go(cache, state, &namespace).map(|(position, _)| position).min();
-        if let Some(name) = first.map(|it| it.name.clone()).filter(|_| !is_on_hold(state, &namespace)) {
+        let Some(name) = first.map(|it| it.name.clone()).filter(|_| !is_on_hold(state, &namespace)) else {
+            continue;
+        };
+        let head = Ref::new(Kind::Claim, Key { namespace, name });
+        // A plan would withdraw that write, which frees a Sandbox and so calls the head again, without end.
+        if !state.calls.of_actor(&head).any(|it| it.call.target.kind == Kind::Sandbox) {
             state.steps.insert(Step::CallHead);
-            state.queue.push(Ref::new(Kind::Claim, Key { namespace, name }));
+            state.queue.push(head);
         }
     }
 }

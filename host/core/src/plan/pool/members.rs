@@ -10,6 +10,7 @@ use crate::Step;
 use crate::api::{Edit, Verb};
 use crate::cache::Group;
 use crate::hook::Hook;
+use crate::keys::label;
 use crate::memory::PoolMemory;
 use crate::plan::source::{self, Matcher, Source};
 use crate::plan::write::{Submitted, Write};
@@ -122,7 +123,9 @@ fn adopt_orphans(planner: &mut Planner, pool: &Pool, matcher: Option<&Matcher>) 
     // Deleting a pool with `--cascade=orphan` also leaves such Sandboxes, and they must stay free.
     planner.confirm_after(pool.to_ref(), &orphan.meta.stamp())?;
     let stamp = orphan.meta.stamp();
-    if matcher.is_some_and(|matcher| matcher.is_stale(orphan)) {
+    // A restore resets the generation, which alone shows that a user has edited a canary.
+    let was_canary = orphan.meta.label(label::CANARY).is_some();
+    if was_canary || matcher.is_some_and(|matcher| matcher.is_stale(orphan)) {
         let delete = Verb::Delete(stamp.uid, Some(stamp.version));
         return planner.write_or_skip(Write::new(Step::DeleteStale, orphan.to_ref(), delete));
     }
