@@ -263,7 +263,7 @@ fn a_queued_claim_that_gets_its_sandbox_back_is_not_planned_without_end() {
         Move::SwapPolicy(Plugins::Gate(Gate { max_claims: 2, group: Some("x"), ..Gate::ONE_AT_A_TIME })),
         Move::User(User::ScalePool(0)),
         Move::User(User::CreateClaim("b".into())),
-        Move::Cluster(SetNode("node-b".into(), Some(NodeTrouble::Cordoned))),
+        Move::Cluster(SetNode("node-b", Some(NodeTrouble::Cordoned))),
         Move::Flow(0, Kinds::of(&[Kind::Sandbox, Kind::Volume])),
         Move::Cluster(Wipe),
         Move::Cluster(Restore),
