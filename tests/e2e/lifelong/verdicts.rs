@@ -126,9 +126,9 @@ async fn a_claim_costs_no_call_unless_a_policy_matches_and_two_writes_either_way
     {
         warm_pool(&test, "p", 1).await?;
         witness(&test).await?;
-        let before = test.berm.writes().await?.len();
+        let before = writes(&test).await?.len();
         let served = serve(&test, CLAIM, claim).await?;
-        let writes = test.berm.writes().await?.split_off(before);
+        let writes = writes(&test).await?.split_off(before);
         assert_eq!([&writes[0].resource, &writes[1].resource], ["sandboxes", "sandboxclaims/status"]);
         assert_eq!(served.is("InService"), expected_calls > 0.0);
         witness(&test).await?;

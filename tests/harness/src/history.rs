@@ -167,7 +167,13 @@ impl Source {
     pub async fn list(&self) -> Result<Value> {
         let request =
             self.kind.requests(&self.namespace).list(&ListParams::default().fields(&self.fields))?;
-        Ok(self.client.request(request).await?)
+        let mut list: Value = self.client.request(request).await?;
+        // Only a list leaves these out of a built-in kind, and an object must be equal however it was read.
+        for item in list["items"].as_array_mut().into_iter().flatten() {
+            item["apiVersion"] = self.kind.api_version.into();
+            item["kind"] = self.kind.name.into();
+        }
+        Ok(list)
     }
 
     /// Resumes a watch that ends, but never lists again: that would hide a gap.
