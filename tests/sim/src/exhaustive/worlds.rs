@@ -90,7 +90,8 @@ pub fn worlds() -> Vec<SmallWorld> {
             .chores()
             .timers(0),
         world("drain", &routed(&[0]), &[suspend.clone(), request(0)]).slow(&[Sandbox]).timers(0),
-        world("new-router", &routed(&[0]), &[suspend, new_router, request(1)]).slow(&[]).timers(0),
+        // The router starts first: one that starts during the drain reads of it, with or without a roll call.
+        world("new-router", &routed(&[0]), &[new_router, suspend, request(1)]).slow(&[]).timers(0),
         world(
             "expire-and-retry",
             &may_end,
