@@ -178,8 +178,9 @@ async fn a_served_claim_is_warned_when_its_sandbox_is_lost() -> Result<()> {
     warm_pool(&test, "p", 1).await?;
     let served = serve(&test, CLAIM, claim("c", "p")).await?;
     test.delete(SANDBOX, bound(&served)).await?;
-    let warning = test.wait_event(CLAIM, "c", is_warning).await?;
-    assert_eq!(warning["reason"], "SandboxLost");
+    // If Berm hears of the pod's end before the Sandbox's, PodReplaced comes first.
+    let warning = test.wait_event(CLAIM, "c", |it| it["reason"] == "SandboxLost").await?;
+    assert!(is_warning(&warning), "{warning:#}");
     assert_mentions(warning.text("/message"), &[bound(&served)]);
     Ok(())
 }
